@@ -1,0 +1,1 @@
+"""Shot in, take out: read, plan, condition, generate, finish."""
