@@ -1,0 +1,63 @@
+"""`framein render`, `demo` and `preview`."""
+
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from ..job import Job
+
+ShotPath = Annotated[Path, Argument(help="The shot file.", metavar="SHOT.json")]
+Out = Annotated[Path, Option(help="The take's folder.", metavar="DIR")]
+ModelName = Annotated[str, Option(help="A name from `framein models`, or a checkpoint's folder.", metavar="NAME|DIR")]
+Base = Annotated[Path | None, Option(help="The base model's folder, if not from the hub.", metavar="DIR")]
+QualityName = Annotated[Literal["exact", "final", "draft"], Option(help="As published, tuned, or rough and quick.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Accept the terms of weights that must be downloaded.")]
+
+
+def render(
+    shot: ShotPath,
+    out: Out,
+    model: ModelName = "auto",
+    base: Base = None,
+    quality: QualityName = "final",
+    steps: Annotated[int | None, Option(help="Denoising steps. Default: by model and quality.")] = None,
+    guidance: Annotated[float | None, Option(help="How closely to follow the prompt. Default: the model's.")] = None,
+    device: Device = "auto",
+    on_twos: Annotated[bool, Option("--on-twos", help="Hold each picture for two frames.")] = False,
+    keep_canvas: Annotated[bool, Option("--keep-canvas", help="Also write the whole canvas as a video.")] = False,
+    server: Annotated[str | None, Option(help="Render on this server, with FRAMEIN_TOKEN.", metavar="URL")] = None,
+    yes: Yes = False,
+) -> None:
+    """Render a shot file to frames and a video."""
+    from ..settings import Settings
+    from ..shot import read_shot
+
+    look = {"quality": quality, "steps": steps, "guidance": guidance, "on_twos": on_twos, "keep_canvas": keep_canvas}
+    settings = Settings.check({"model": model, "base": base, "device": device, **look}, "options")
+    if server:
+        from .terminal import progress_bar
+
+        with progress_bar() as listener:
+            entry_points(group="framein.remote")["render"].load()(server, shot, settings, out, listener)
+        print(f"The take is in {out}")
+        return
+    loaded_shot = read_shot(shot)
+    from ..job import prepare
+
+    _run(prepare(loaded_shot, settings), out, yes)
+
+
+def _run(job: "Job", out: Path, accepted: bool) -> None:
+    from ..render import render
+    from .terminal import console, fetch_weights, progress_bar
+
+    if job.settings.model == "auto":
+        console.print(f"Using {job.model.name}: {job.reason}")
+    fetch_weights(job.missing_weights(), accepted)
+    with progress_bar() as listener:
+        record = render(job, out, listener)
+    print(f"The take is in {out}: {record['frames']} frames by {record['model']} in {record['seconds']['total']:.1f} s")

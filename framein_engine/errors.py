@@ -1,0 +1,21 @@
+"""Failures whose message is written for the person who asked for the render."""
+
+
+class FrameinError(Exception):
+    """Show the message as it is, with no traceback."""
+
+
+class BadInput(FrameinError):
+    """A shot or setting must change. The message names the field or file."""
+
+
+class WeightsMissing(FrameinError):
+    """A model's files are not on this machine."""
+
+
+class RenderFailed(FrameinError):
+    """The input was sound, but no take came of it."""
+
+
+class Cancelled(FrameinError):
+    """Raised by a listener to stop a render."""

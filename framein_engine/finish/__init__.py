@@ -1,0 +1,1 @@
+"""Finish: a model's frames become a take, at the shot's size and rate, through its camera, on disk."""

@@ -1,0 +1,75 @@
+"""Everything that is settled before a model loads. Quick, and free of torch."""
+
+from dataclasses import dataclass
+
+from .cutout import SEGMENTER
+from .errors import BadInput
+from .hardware import choose_device, cuda_problem
+from .models.catalog import ANIMATIC, MODELS, WAN, Model, find_model
+from .models.sampling import Sampling, choose_sampling
+from .models.weights import Weights
+from .plan.plan import Plan, make_plan
+from .plan.support import Unsupported
+from .settings import Settings
+from .shot import Shot
+
+LONGEST_CANVAS_VIDEO = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    shot: Shot
+    settings: Settings
+    model: Model
+    reason: str  # why this model
+    device: str
+    plan: Plan
+
+    @property
+    def moments(self) -> range:
+        """The frames to draw. Each is held until the next."""
+        return range(0, self.shot.frames, 2 if self.settings.on_twos else 1)
+
+    @property
+    def sampling(self) -> Sampling | None:
+        return choose_sampling(self.model, self.settings) if self.model.generative else None
+
+    def missing_weights(self) -> list[Weights]:
+        segments = any(not actor.has_cutout for actor in self.plan.cut_out)
+        return [weights for weights in [*self.model.weights, *[SEGMENTER] * segments] if not weights.present]
+
+
+def prepare(shot: Shot, settings: Settings) -> Job:
+    """Chooses the model and plans the shot, or raises `BadInput`."""
+    if settings.keep_canvas and max(shot.canvas_size) > LONGEST_CANVAS_VIDEO:
+        raise BadInput(f"keep_canvas: the canvas is over {LONGEST_CANVAS_VIDEO} px a side. Make expand smaller.")
+    device = choose_device(settings.device)
+    if settings.model != "auto":
+        model, reason = find_model(settings.model, settings.base), "asked for by name"
+    else:
+        model, reason = default_model(settings)
+        if model.generative and (refusal := _refusal(shot, model, settings)) and not _refusal(shot, ANIMATIC, settings):
+            model, reason = ANIMATIC, f"{model.name} cannot make this shot: {refusal}"
+    try:
+        return Job(shot, settings, model, reason, device, make_plan(shot, model.limits, settings))
+    except Unsupported as refusal:
+        able = [name for name, other in MODELS.items() if not (other.research or _refusal(shot, other, settings))]
+        advice = f" Use the model {' or '.join(able)}, which can." if able else ""
+        raise BadInput(f"{model.name} cannot make this shot. {refusal}{advice}") from None
+
+
+def default_model(settings: Settings) -> tuple[Model, str]:
+    """What `auto` means on this machine, for a shot that any model can make, and why."""
+    if settings.device == "cpu":
+        return ANIMATIC, "the device is the CPU"
+    if problem := cuda_problem():
+        return ANIMATIC, problem
+    return find_model(WAN.name, settings.base), "this machine has a CUDA card"
+
+
+def _refusal(shot: Shot, model: Model, settings: Settings) -> Unsupported | None:
+    try:
+        make_plan(shot, model.limits, settings)
+    except Unsupported as refusal:
+        return refusal
+    return None

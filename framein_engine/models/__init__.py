@@ -1,0 +1,1 @@
+"""Generate: the models, their weights, and which one suits a shot."""

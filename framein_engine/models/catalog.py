@@ -1,0 +1,196 @@
+"""The models by name, and checkpoints by folder. Nothing here loads a network."""
+
+import difflib
+import json
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ..errors import BadInput
+from ..plan.limits import ClipLimits, Limits
+from ..validation import Document
+from .weights import BASE_PARTS, Weights, missing_file
+
+RECORD = "framein.json"
+ACADEMIC = "Its authors allow academic use only."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    name: str
+    summary: str
+    family: Literal["animatic", "wan", "cogvideox"]
+    limits: Limits
+    checkpoint: Weights | Path | None = None
+    base: Weights | Path | None = None
+    steps: int = 50
+    guidance: float = 5
+    needs_gpu: bool = True  # to be of practical use
+    research: bool = False  # of interest to those who study the models, not to animators
+
+    @property
+    def generative(self) -> bool:
+        return self.checkpoint is not None
+
+    @property
+    def weights(self) -> list[Weights]:
+        """What it takes from the hub."""
+        return [source for source in (self.checkpoint, self.base) if isinstance(source, Weights)]
+
+
+class Record(Document):
+    """What a checkpoint may say of itself, in `framein.json`, where it differs from its family."""
+
+    version: Literal[1] = 1
+    stage: Literal[1, 2] | None = None
+    clips: dict[str, Any] = Field(default_factory=dict)
+    steps: Annotated[int, Field(ge=1)] | None = None
+    guidance: Annotated[float, Field(ge=0)] | None = None
+
+
+def _authors(name: str, size: float) -> Weights:
+    return Weights(repo=f"uva-cv-lab/FrameINO_{name}", size=int(size), terms=ACADEMIC)
+
+
+def _stage_one(model: Model) -> Model:
+    return replace(model, limits=replace(model.limits, identities=False, canvas=False))
+
+
+def _with_clips(model: Model, changes: dict[str, Any], source: str) -> Model:
+    clips = ClipLimits.check(dict(model.limits.clips or {}) | changes, source)
+    return replace(model, limits=replace(model.limits, clips=clips))
+
+
+ANIMATIC = Model(
+    name="animatic",
+    summary="Cut-outs moved as cards over the plate, in seconds on any CPU",
+    family="animatic",
+    limits=Limits(clips=None, invents_actors=False, travel=True, reach=6),
+    needs_gpu=False,
+)
+WAN = Model(
+    name="wan",
+    summary="Frame In-N-Out on Wan 2.2 5B, the authors' best (v1.6)",
+    family="wan",
+    limits=Limits(
+        clips=ClipLimits(
+            grid=32,
+            heights=(480, 704),
+            aspects=(1.25, 1.85),
+            most_pixels=1280 * 704,
+            draft_pixels=864 * 320,
+            frames=(49, 81),
+            dot_radius=7,
+        )
+    ),
+    checkpoint=_authors("Wan2.2_5B_Stage2_MotionINO_v1.6", 10.0e9),
+    base=Weights(repo="Wan-AI/Wan2.2-TI2V-5B-Diffusers", parts=BASE_PARTS, size=int(14.2e9), terms="Apache-2.0."),
+)
+COGVIDEOX = Model(
+    name="cogvideox",
+    summary="Frame In-N-Out on CogVideoX 5B, as in the paper",
+    family="cogvideox",
+    limits=Limits(
+        clips=ClipLimits(
+            grid=16,
+            heights=(384, 480),
+            aspects=(1.25, 1.5),
+            most_pixels=720 * 480,
+            draft_pixels=480 * 256,
+            frames=(49, 49),
+            fixed_length=True,
+            dot_radius=6,
+        )
+    ),
+    checkpoint=_authors("CogVideoX_Stage2_MotionINO_v1.0", 11.3e9),
+    base=Weights(
+        repo="zai-org/CogVideoX-5b-I2V",
+        parts=BASE_PARTS,
+        size=int(10.4e9),
+        terms="The CogVideoX licence: free for research; commercial use needs registration.",
+    ),
+    guidance=6,
+    research=True,
+)
+_WAN_AT_ONE_SIZE = _with_clips(replace(WAN, research=True), {"heights": (704, 704), "aspects": (1.8, 1.85)}, "wan")
+
+MODELS = {
+    model.name: model
+    for model in (
+        ANIMATIC,
+        WAN,
+        replace(
+            _WAN_AT_ONE_SIZE,
+            name="wan-v1.5",
+            summary="The earlier Wan checkpoint, trained at 1280 x 704 alone",
+            checkpoint=_authors("Wan2.2_5B_Stage2_MotionINO_v1.5", 10.0e9),
+        ),
+        replace(
+            _stage_one(_WAN_AT_ONE_SIZE),
+            name="wan-stage1",
+            summary="Wan with tracks alone: no canvas and no identity",
+            checkpoint=_authors("Wan2.2_5B_Stage1_Motion_v1.5", 10.0e9),
+        ),
+        COGVIDEOX,
+        replace(
+            _stage_one(COGVIDEOX),
+            name="cogvideox-stage1",
+            summary="CogVideoX with tracks alone: no canvas and no identity",
+            checkpoint=_authors("CogVideoX_Stage1_Motion_v1.0", 11.3e9),
+        ),
+    )
+}
+
+
+def find_model(name_or_folder: str, base: Path | None = None) -> Model:
+    model = MODELS.get(name_or_folder) or _read_checkpoint(name_or_folder)
+    if base is None or not model.generative:
+        return model
+    if lacking := missing_file(base, BASE_PARTS):
+        raise BadInput(f"base: {base} has no {lacking}. It must hold the base model's {', '.join(BASE_PARTS)}.")
+    return replace(model, base=base.absolute())
+
+
+def _read_checkpoint(name: str) -> Model:
+    folder = Path(name).expanduser().absolute()
+    if not folder.is_dir():
+        close = difflib.get_close_matches(name.lower(), MODELS, n=1)
+        advice = f'Did you mean "{close[0]}"?' if close else f"The models are {', '.join(MODELS)}."
+        raise BadInput(f'model: "{name}" is neither a model nor a folder. {advice}')
+    if lacking := missing_file(folder, ("",)):
+        raise BadInput(f"model: {name} has no {lacking}. Give the folder of a Frame In-N-Out checkpoint.")
+    record = Record.parse((folder / RECORD).read_bytes(), RECORD) if (folder / RECORD).is_file() else Record()
+    model, stage = _family_of(folder)
+    model = replace(
+        _with_clips(model, record.clips, f"{RECORD}: clips"),
+        name=folder.name,
+        summary=f"A {model.family} checkpoint in a folder",
+        checkpoint=folder,
+        steps=record.steps or model.steps,
+        guidance=model.guidance if record.guidance is None else record.guidance,
+        research=False,
+    )
+    return _stage_one(model) if (record.stage or stage) == 1 else model
+
+
+def _family_of(folder: Path) -> tuple[Model, int]:
+    """The published model that a checkpoint is built like, and its training stage."""
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        kind, inputs = config["_class_name"], config["in_channels"] / config["out_channels"]
+    except (ValueError, KeyError, TypeError):
+        raise BadInput(f"model: {folder / 'config.json'} is not a diffusers transformer's config.") from None
+    if kind == "CogVideoXTransformer3DModel" and inputs == 3:
+        frames = config.get("sample_frames", 49)
+        return _with_clips(COGVIDEOX, {"frames": (frames, frames)}, "config.json"), 2 if config.get(
+            "use_FrameIn"
+        ) else 1
+    if kind == "WanTransformer3DModel" and inputs == 2:
+        # Wan's checkpoints share one config, so only the name tells them apart. The hub's cache has it two levels up.
+        name = folder.parent.parent.name if folder.parent.name == "snapshots" else folder.name
+        model = _WAN_AT_ONE_SIZE if name.endswith("v1.5") else WAN
+        return model, 1 if re.search(r"stage[ _-]?1(?!\d)", name, re.IGNORECASE) else 2
+    raise BadInput(f"model: {folder} holds a {kind} that takes no tracks. Give a Frame In-N-Out checkpoint.")

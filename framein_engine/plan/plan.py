@@ -1,0 +1,81 @@
+"""The plan of a take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Size
+from ..geometry import Box, translation
+from ..settings import Look
+from ..shot import Actor, Shot
+from . import timing, window
+from .cards import Card
+from .clips import Clip, Role, cut_into_clips
+from .limits import ClipLimits, Limits
+from .support import Unsupported, check_support, seen_box
+from .window import Window
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    window: Window
+    seen: Box  # all that the camera sees, on the canvas
+    known: Box  # the part of that which the plate and the surround show
+    cut_out: tuple[Actor, ...]  # whose outlines the model needs
+    stride: float = 1  # shot frames per model frame
+    clips: tuple[Clip, ...] = ()
+    roles: tuple[Role, ...] = ()  # by actor; none where tracks are drawn exactly as given
+
+    @property
+    def size(self) -> Size:
+        return self.window.size
+
+
+def make_plan(shot: Shot, limits: Limits, look: Look) -> Plan:
+    check_support(shot, limits)
+    seen = seen_box(shot)
+    known = shot.plate_box if shot.surround is None else seen.snapped_out().intersection(shot.canvas_box)
+    if limits.clips is None:
+        return Plan(Window(shot.canvas_size, translation(0, 0)), seen, known, shot.actors)
+    if look.quality == "exact":
+        return _as_published(shot, limits.clips, seen, known)
+
+    cards = [Card.estimated(shot, actor) for actor in shot.actors]
+    if limits.canvas:
+        working = window.fitted(shot, seen, cards, limits.clips, look.quality, trim=not look.keep_canvas)
+    else:
+        working = window.no_margins(shot, seen, limits.clips, look.quality)
+    stride = timing.stride(shot.fps, limits.clips)
+    moments = np.arange(timing.last_model_frame(shot.frames, stride) + 1) * stride
+    roles = tuple(Role(card, moments, working.box, seen) for card in cards)
+    clips = tuple(cut_into_clips(shot, roles, moments, working, known, limits.clips, limits.identities))
+    entering = {actor for clip in clips for actor in (clip.identity, *clip.stand_ins)}
+    drawn = {actor for clip in clips for actor in clip.actors}
+    spread = {role.actor for role in roles if role.pictured and len(role.actor.tracks) == 1} & drawn
+    cut_out = tuple(actor for actor in shot.actors if actor in entering or actor in spread)
+    return Plan(working, seen, known, cut_out, stride, clips, roles)
+
+
+def _as_published(shot: Shot, limits: ClipLimits, seen: Box, known: Box) -> Plan:
+    stride = timing.stride(shot.fps, limits)
+    last = timing.last_model_frame(shot.frames, stride)
+    entering = tuple(actor for actor in shot.actors if actor.identity)
+    if last >= limits.frames[1]:
+        most = int((limits.frames[1] - 1) * stride) + 1
+        raise Unsupported(f"frames: exact makes one clip, of at most {most} frames at this rate. Use quality final.")
+    if len(entering) > 1:
+        raise Unsupported(f"{entering[1].label}: a second identity, and exact takes one. Use quality final.")
+    if shot.canvas_box.grown(1, 1).intersection(seen) != seen:
+        raise Unsupported(
+            "expand: the camera looks past the canvas, and exact keeps it. Widen it, or use quality final."
+        )
+    clip = Clip(
+        first=0,
+        last=last,
+        length=timing.clip_length(last, limits, as_trained=False),
+        prompt=shot.prompt_between(0, shot.frames),
+        rectangle=known,
+        actors=shot.actors,
+        identity=entering[0] if entering else None,
+    )
+    return Plan(window.whole_canvas(shot, limits), seen, known, entering, stride, (clip,))

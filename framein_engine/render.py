@@ -1,0 +1,82 @@
+"""The one function that the command line, the server's worker and the benchmark all call."""
+
+import time
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from .errors import RenderFailed
+from .events import Event, Listener, Reporter
+from .finish.folder import TakeFolder
+from .finish.writer import TakeWriter
+from .job import Job
+from .models.renderer import LoadedModel
+
+TAKE_VERSION = 1
+
+
+def render(job: Job, out: Path, listener: Listener | None = None, loaded: LoadedModel | None = None) -> dict[str, Any]:
+    """Writes the take into `out`, and returns what its `take.json` says. Pass `loaded` to keep the model warm."""
+    started = time.perf_counter()
+    for weights in job.missing_weights():
+        weights.folder()
+    folder = TakeFolder(out)
+    try:
+        with folder.claimed():
+            seconds = _write_frames(job, folder, listener or (lambda event: None), loaded or LoadedModel())
+            record = _describe(job, seconds | {"total": time.perf_counter() - started})
+            folder.publish(record)
+    except OSError as error:
+        raise RenderFailed(f"The take could not be written to {out}: {error.strerror or error}.") from error
+    except MemoryError:
+        raise RenderFailed("This machine ran out of memory. Use a smaller plate or canvas.") from None
+    return record
+
+
+def _write_frames(job: Job, folder: TakeFolder, listener: Listener, loaded: LoadedModel) -> dict[str, float]:
+    shot, moments = job.shot, job.moments
+    with TakeWriter(folder.growing, shot, job.settings.keep_canvas, listener) as writer:
+
+        def relay(event: Event) -> None:
+            # Otherwise a clip's last frames would go unannounced while the next clip is denoised.
+            writer.announce()
+            listener(event)
+
+        report = Reporter(relay)
+        with report.stage("load"):
+            renderer = loaded.renderer_for(job)
+        with closing(renderer.frames(job, report, folder)) as frames:
+            for moment, frame in zip(moments, frames, strict=True):
+                with report.timed("write"):
+                    writer.add(range(moment, min(moment + moments.step, shot.frames)), *frame)
+        with report.stage("write"):
+            writer.announce(most_waiting=0)
+            writer.close()
+    return report.seconds
+
+
+def _describe(job: Job, seconds: dict[str, float]) -> dict[str, Any]:
+    shot, settings = job.shot, job.settings
+    sampling = job.sampling
+    return {
+        "version": TAKE_VERSION,
+        "framein": version("framein"),
+        "model": job.model.name,
+        "family": job.model.family,
+        "reason": job.reason,
+        "settings": {
+            "quality": settings.quality,
+            "steps": sampling and sampling.steps,
+            "guidance": sampling and sampling.guidance,
+            "on_twos": settings.on_twos,
+            "device": job.device,
+        },
+        "seed": shot.seed,
+        "frames": shot.frames,
+        "fps": shot.fps,
+        "size": shot.size,
+        "working_size": job.plan.size,
+        "clips": len(job.plan.clips),
+        "seconds": {stage: round(value, 3) for stage, value in seconds.items()},
+    }

@@ -1,0 +1,46 @@
+"""Fixtures for every part's tests."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import support
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny_wan(tmp_path_factory):
+    """A folder with `checkpoint/` and `base/`: the real networks with a few random weights, for small clips."""
+    from tests.tiny_models import build_wan
+
+    return build_wan(tmp_path_factory.mktemp("wan"))
+
+
+@pytest.fixture(scope="session")
+def tiny_cogvideox(tmp_path_factory):
+    from tests.tiny_models import build_cogvideox
+
+    return build_cogvideox(tmp_path_factory.mktemp("cogvideox"))
+
+
+@pytest.fixture(scope="session")
+def parity():
+    """The golden data from the authors' code, which is not distributed."""
+    if not support.PARITY.is_dir():
+        pytest.skip("no parity data; set FRAMEIN_PARITY to its folder")
+    return support.PARITY
+
+
+@pytest.fixture(scope="session")
+def segmenter():
+    """SAM 2's weights, downloaded once."""
+    from framein_engine.cutout import SEGMENTER
+    from framein_engine.errors import WeightsMissing
+
+    try:
+        if not SEGMENTER.present:
+            SEGMENTER.fetch()
+    except WeightsMissing as error:
+        support.unavailable(f"{error} With a network, run: framein models fetch animatic")
+    return SEGMENTER
