@@ -1,0 +1,1 @@
+"""The engine behind HTTP: `api` takes jobs in, `store` keeps them, and `workers` alone load models."""

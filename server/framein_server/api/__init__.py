@@ -1,0 +1,1 @@
+"""HTTP. Each module builds its routes from just the parts that they use."""

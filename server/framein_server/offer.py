@@ -1,0 +1,70 @@
+"""The models that this server offers. A client picks among their names; only the owner can name a folder."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from framein_engine.cutout import SEGMENTER
+from framein_engine.errors import BadInput
+from framein_engine.job import Job, prepare
+from framein_engine.models.catalog import ANIMATIC, MODELS, WAN, Model, find_model
+from framein_engine.models.weights import Weights
+from framein_engine.settings import Look, Settings
+from framein_engine.shot import Shot
+
+
+class Offer:
+    def __init__(self, chosen: str, base: Path | None, gpu_problem: Callable[[], str | None]) -> None:
+        self._gpu_problem = gpu_problem
+        self._chosen = None if chosen == "auto" else find_model(chosen, base)
+        family = self._chosen.family if self._chosen and self._chosen.generative else WAN.family
+        self.models = {name: find_model(name, base) if each.family == family else each for name, each in MODELS.items()}
+        if self._chosen and chosen not in MODELS:
+            self.models |= {family: self._chosen, self._chosen.name: self._chosen}
+
+    def default(self) -> tuple[Model, str]:
+        """What a job that names no model gets, and why."""
+        if self._chosen:
+            return self._chosen, "the server was started with this model"
+        if problem := self._gpu_problem():
+            return ANIMATIC, problem
+        return self.models[WAN.name], "this server has a CUDA card"
+
+    def generative(self) -> tuple[Model | None, str]:
+        """What Generate should ask for, and why."""
+        model, reason = self.default()
+        if model.generative:
+            return model, reason
+        problem = self._gpu_problem()
+        return (None, problem) if problem else (self.models[WAN.name], "this server has a CUDA card")
+
+    def find(self, name: str) -> Model:
+        if name not in self.models:
+            raise BadInput(f"model: this server has no {json.dumps(name[:60])}. It has {', '.join(self.models)}.")
+        return self.models[name]
+
+    def plan(self, shot: Shot, look: Look) -> Job:
+        """Raises `BadInput` if the shot cannot be made. The job's settings name its model outright."""
+        if look.model != "auto":
+            return _prepare(shot, look, self.find(look.model), "asked for by name")
+        model, reason = self.default()
+        try:
+            return _prepare(shot, look, model, reason)
+        except BadInput as refusal:
+            if self._chosen or not model.generative:
+                raise
+            return _prepare(shot, look, ANIMATIC, str(refusal))
+
+
+def weights_of(model: Model) -> list[Weights]:
+    return model.weights if model.generative else [SEGMENTER]
+
+
+def _prepare(shot: Shot, look: Look, model: Model, reason: str) -> Job:
+    source = str(model.checkpoint) if isinstance(model.checkpoint, Path) else model.name
+    base = model.base if isinstance(model.base, Path) else None
+    # The animatic keeps off the GPU, whose memory a Generate or Cycles may need at that moment.
+    device = "auto" if model.generative else "cpu"
+    settings = Settings(**look.model_dump() | {"model": source, "base": base, "device": device})
+    return replace(prepare(shot, settings), reason=reason)

@@ -1,0 +1,60 @@
+"""Who may use the server. A named token is kept only as its digest, in a file that holds the name."""
+
+import hashlib
+import re
+import secrets
+from pathlib import Path
+
+from framein_engine.errors import BadInput
+
+from .disk import private_folder, write_private
+
+OWNER = "owner"
+
+
+class Tokens:
+    def __init__(self, data: Path) -> None:
+        self._named = private_folder(private_folder(data) / "tokens")
+        file = data / "token"
+        if not (file.is_file() and file.read_bytes().strip()):
+            write_private(file, _new_token())
+        file.chmod(0o600)  # a copy or a restored backup may have opened it up
+        self.owners = file.read_text("utf-8").strip()
+
+    def holder(self, token: str) -> str | None:
+        """Asks the disk each time, so that a token that another process revokes stops working at once."""
+        if secrets.compare_digest(token.encode(), self.owners.encode()):
+            return OWNER
+        try:
+            return self._file_of(token).read_text("utf-8")
+        except FileNotFoundError:
+            return None
+
+    def names(self) -> list[str]:
+        return [OWNER, *sorted(self._files())]
+
+    def add(self, name: str) -> str:
+        if not re.fullmatch(r"\w[\w .@-]{0,63}", name):
+            raise BadInput("A name is up to 64 letters, digits, spaces and . @ _ -")
+        if name in self.names():
+            raise BadInput(f"{name} has a token already. Revoke it first, or choose another name.")
+        token = _new_token()
+        write_private(self._file_of(token), name)
+        return token
+
+    def revoke(self, name: str) -> None:
+        if name == OWNER:
+            raise BadInput(f"To replace the owner's token, delete {self._named.with_name('token')} and restart.")
+        if (file := self._files().get(name)) is None:
+            raise BadInput(f"{name} has no token. These do: {', '.join(self.names())}.")
+        file.unlink()
+
+    def _files(self) -> dict[str, Path]:
+        return {file.read_text("utf-8"): file for file in self._named.glob("[0-9a-f]*")}
+
+    def _file_of(self, token: str) -> Path:
+        return self._named / hashlib.sha256(token.encode()).hexdigest()
+
+
+def _new_token() -> str:
+    return secrets.token_hex(24)
