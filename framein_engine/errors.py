@@ -9,6 +9,10 @@ class BadInput(FrameinError):
     """A shot or setting must change. The message names the field or file."""
 
 
+class TooLarge(BadInput):
+    """A file or picture is past a stated limit."""
+
+
 class WeightsMissing(FrameinError):
     """A model's files are not on this machine."""
 

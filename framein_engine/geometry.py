@@ -124,3 +124,14 @@ def outline(mask: Picture) -> Box:
     """The smallest box around what a mask covers at all."""
     left, top, width, height = cv2.boundingRect(mask)
     return Box.of_size((width, height), left, top)
+
+
+def resample(picture: Picture, homography: Floats, size: Size) -> Picture:
+    """As `warp`, for a picture that people will look at: sharp when it grows, and not aliased when it shrinks."""
+    whole = Box.of_size(picture.shape[1::-1])
+    source = Box.of_size(size).mapped(np.linalg.inv(homography))
+    scale = math.sqrt(size[0] * size[1] / (source.width * source.height))
+    if scale < 0.8:
+        smaller = Box.of_size((math.ceil(whole.width * scale), math.ceil(whole.height * scale)))
+        picture, homography = resize(picture, smaller.size), homography @ box_to_box(smaller, whole)
+    return warp(picture, homography, size, interpolation=cv2.INTER_CUBIC)

@@ -1,9 +1,12 @@
 """The one interface of every model, and the model that stays loaded between takes."""
 
 import gc
+import os
 import sys
 from collections.abc import Generator
 from typing import NamedTuple, Protocol
+
+from platformdirs import user_cache_path
 
 from ..arrays import Picture
 from ..events import Reporter
@@ -37,12 +40,14 @@ class LoadedModel:
             from .animatic import Animatic
 
             return Animatic()
-        from .diffusion import Diffusion
+        # Torch reads this as it is imported. Its own choice is a temporary folder, which a restart empties.
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(user_cache_path("framein") / "compiled"))
+        from .diffusion.loading import load_diffusion, loading_key
 
-        key = Diffusion.cache_key(job)
+        key = loading_key(job)
         if self._renderer is None or key != self._key:
             self.unload()
-            self._renderer, self._key, self.name = Diffusion.load(job), key, job.model.name
+            self._renderer, self._key, self.name = load_diffusion(job), key, job.model.name
         return self._renderer
 
     def unload(self) -> None:

@@ -1,24 +1,61 @@
-"""How much denoising each quality does."""
+"""How much denoising each quality does. A pass is one run of the transformer's blocks."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..settings import Look
 from .catalog import Model
+
+# How the size of the blocks' output changes from each of 50 steps to the next, as MagCache (Ma et al., 2025)
+# calibrated it on Wan 2.2 5B from a picture, with the settings that it recommends there.
+MAGNITUDE_RATIOS = (
+    *(1.0, 0.9951, 0.9956, 0.9960, 0.9951, 0.9955, 0.9954, 0.9950, 0.9950, 0.9944),
+    *(0.9948, 0.9944, 0.9943, 0.9941, 0.9937, 0.9941, 0.9936, 0.9934, 0.9924, 0.9923),
+    *(0.9924, 0.9916, 0.9915, 0.9919, 0.9898, 0.9899, 0.9885, 0.9885, 0.9886, 0.9874),
+    *(0.9859, 0.9854, 0.9844, 0.9831, 0.9812, 0.9800, 0.9786, 0.9756, 0.9739, 0.9715),
+    *(0.9687, 0.9644, 0.9613, 0.9564, 0.9518, 0.9445, 0.9397, 0.9358, 0.9354, 0.9666),
+)
+MOST_ERROR, MOST_SKIPS_IN_A_ROW, NEVER_SKIPPED = 0.06, 2, 0.2
+FEWEST_STEPS_TO_SKIP = 30  # with fewer, neighbouring steps differ too much
+
+ALWAYS_GUIDED = 3  # the first passes settle the layout
+GUIDED_SHARE = {"final": 0.8, "draft": 0.6}
+DRAFT_STEPS = 12
 
 
 @dataclass(frozen=True)
 class Sampling:
     steps: int
     guidance: float
-    computed: frozenset[int]  # the steps that run the transformer; the others reuse the last result
-    guided: frozenset[int]  # those of them that also run it without the prompt
+    computed: tuple[int, ...]  # the steps that make a pass; the others reuse the last one's change to the tokens
+    compared: tuple[int, ...]  # those of them with a second pass, without the prompt; the others reuse its difference
+    guided: int  # guidance ends before this step
 
     @property
     def passes(self) -> int:
-        return len(self.computed) + len(self.guided)
+        return len(self.computed) + len(self.compared)
 
 
 def choose_sampling(model: Model, look: Look) -> Sampling:
-    steps = look.steps or model.steps
+    steps = look.steps or (min(model.steps, DRAFT_STEPS) if look.quality == "draft" else model.steps)
     guidance = model.guidance if look.guidance is None else look.guidance
-    return Sampling(steps, guidance, frozenset(range(steps)), frozenset(range(steps) if guidance > 1 else ()))
+    if look.quality == "exact":
+        guided = steps if guidance > 1 else 0
+        return Sampling(steps, guidance, tuple(range(steps)), tuple(range(guided)), guided)
+    guided = round(steps * GUIDED_SHARE[look.quality]) if guidance > 1 else 0
+    computed = _worth_computing(steps) if steps >= FEWEST_STEPS_TO_SKIP else tuple(range(steps))
+    compared = [*computed[:ALWAYS_GUIDED], *computed[ALWAYS_GUIDED + 1 :: 2]]
+    return Sampling(steps, guidance, computed, tuple(step for step in compared if step < guided), guided)
+
+
+def _worth_computing(steps: int) -> tuple[int, ...]:
+    """MagCache's rule: skip steps while the error that their magnitudes predict stays small."""
+    calibrated = len(MAGNITUDE_RATIOS)
+    ratios = np.interp(np.linspace(0, calibrated - 1, steps), range(calibrated), MAGNITUDE_RATIOS)
+    computed = list(range(int(steps * NEVER_SKIPPED)))
+    for step in range(len(computed), steps):
+        skipped = ratios[computed[-1] + 1 : step + 1] ** (calibrated / steps)
+        if len(skipped) > MOST_SKIPS_IN_A_ROW or np.abs(1 - skipped.cumprod()).sum() >= MOST_ERROR:
+            computed.append(step)
+    return tuple(computed)

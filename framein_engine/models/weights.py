@@ -68,7 +68,7 @@ class Weights:
 
         listing = HfApi().model_info(self.repo, files_metadata=True).siblings or []
         sizes = {file.rfilename: file.size or 0 for file in listing if self._needs(file.rfilename)}
-        total, done = sum(sizes.values()), 0
+        total, done = sum(sizes.values()) or self.size, 0  # a mirror may not give sizes
         cache = self._cache_folder()
         cache.parent.mkdir(parents=True, exist_ok=True)
         have = sum(blob.stat().st_size for blob in cache.glob("blobs/*"))
@@ -88,9 +88,8 @@ class Weights:
 
         # Configs go last, so that a download that was cut short never looks whole.
         for name in sorted(sizes, key=lambda name: name.endswith("config.json")):
-            hf_hub_download(self.repo, name, tqdm_class=Counter)
-            done += sizes[name]
-            on_progress(done, total)
+            done += Path(hf_hub_download(self.repo, name, tqdm_class=Counter)).stat().st_size
+        on_progress(total, total)
 
     def _needs(self, name: str) -> bool:
         return name.rpartition("/")[0] in self.parts and name.endswith((".json", ".safetensors", ".model"))

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, Strict, model_validator
 
+from ..errors import TooLarge
 from ..validation import Document, Real, Whole
 
 VERSION = 1
@@ -170,7 +171,7 @@ class ShotFile(Document):
                 raise ValueError(f'actors[{index}].tracks_3d: needs a "camera". Add one, or use "tracks".')
         keys = sum(len(track) for actor in self.actors for track in actor.tracks or actor.tracks_3d or ())
         if keys > MOST_KEYS:
-            raise ValueError(f"actors: {keys:,} keys are more than the limit of {MOST_KEYS:,}. Split the shot.")
+            raise TooLarge(f"actors: {keys:,} keys are over the limit of {MOST_KEYS:,}. Split the shot.")
         return self
 
     def pictures(self) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from ..arrays import Picture
-from ..errors import BadInput
+from ..errors import BadInput, TooLarge
 from .shot import Identity
 
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "TGA")
@@ -26,15 +26,15 @@ def _opened(path: Path, label: str) -> Iterator[Image.Image]:
         if not path.is_file():
             raise BadInput(f"{label} is not there. Paths are relative to the shot file.")
         if path.stat().st_size > MOST_FILE_BYTES:
-            raise BadInput(f"{label} is over the limit of {MOST_FILE_BYTES >> 20} MiB. Save it as PNG or JPEG.")
+            raise TooLarge(f"{label} is over the limit of {MOST_FILE_BYTES >> 20} MiB. Save it as PNG or JPEG.")
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(path, formats=FORMATS)
         with image:
             if max(image.size) > LONGEST_SIDE or image.width * image.height > MOST_PIXELS:
-                raise BadInput(too_large)
+                raise TooLarge(too_large)
             yield image
     except Image.DecompressionBombError:
-        raise BadInput(too_large) from None
+        raise TooLarge(too_large) from None
     except UnidentifiedImageError:
         raise BadInput(f"{label} is not in a format that framein reads. Save it as PNG, JPEG, TIFF or WebP.") from None
     except PermissionError:

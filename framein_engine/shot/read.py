@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ..arrays import Floats, Picture, Size
-from ..errors import BadInput
+from ..errors import BadInput, TooLarge
 from ..geometry import Box, translation
 from .camera import Camera
 from .format import MOST_FILE_BYTES, ActorEntry, ShotFile
@@ -27,7 +27,7 @@ def read_document(path: Path) -> ShotFile:
     except OSError as error:
         raise BadInput(f"Cannot read the shot file {path}: {error.strerror}.") from None
     if len(text) > MOST_FILE_BYTES:
-        raise BadInput(f"{path.name} is over the limit of {MOST_FILE_BYTES >> 20} MiB. Use fewer keys.")
+        raise TooLarge(f"{path.name} is over the limit of {MOST_FILE_BYTES >> 20} MiB. Use fewer keys.")
     return ShotFile.parse(text, path.name)
 
 
@@ -71,7 +71,7 @@ class _Pictures:
                 raise BadInput(f"{label} was not sent with the shot.")
             self.sources[field] = files[name], label
         if sum(count_pixels(*source) for source in self.sources.values()) > MOST_PIXELS_IN_ALL:
-            raise BadInput(f"actors: the pictures are over the limit of {MOST_PIXELS_IN_ALL:,} pixels in all.")
+            raise TooLarge(f"actors: the pictures are over the limit of {MOST_PIXELS_IN_ALL:,} pixels in all.")
 
     def sized(self, field: str, read: Callable[[Path, str], Picture], size: Size, like: str) -> Picture | None:
         if field not in self.sources:

@@ -1,0 +1,106 @@
+"""The pictures for each clip of a plan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats, Picture
+from ..cutout import Cutout
+from ..geometry import resample, resize, transform, translation
+from ..plan.cards import Card
+from ..plan.clips import Clip
+from ..plan.limits import ClipLimits
+from ..plan.plan import Plan
+from ..shot import Actor, Shot
+from .identity import identity_frame
+from .spread import spread_points
+from .tracks import actor_colour, draw_tracks
+
+ADDED_POINTS = 5  # training gave an object 3 to 9
+
+
+@dataclass(frozen=True, eq=False)
+class ClipPictures:
+    """All at the working size."""
+
+    first_frame: Picture
+    tracks: Picture  # one for each frame
+    identity: Picture  # black if there is none
+    points: Floats  # what `tracks` shows
+
+
+class Conditioner:
+    def __init__(self, shot: Shot, plan: Plan, limits: ClipLimits, cutouts: Mapping[Actor, Cutout]) -> None:
+        self._shot, self._plan, self._limits, self._cutouts = shot, plan, limits, cutouts
+        self.cards = {
+            actor: Card(shot, actor, cutouts[actor].outline) if actor in cutouts else Card.estimated(shot, actor)
+            for actor in shot.actors
+        }
+        self._spread = {actor: self._spread_over(actor) for actor in cutouts if plan.roles and len(actor.tracks) == 1}
+
+    @cached_property
+    def set_picture(self) -> Picture:
+        """The plate, and the surround where the camera will see it, on black."""
+        shot, window = self._shot, self._plan.window
+        picture = np.zeros((*window.size[::-1], 3), np.uint8)
+        if shot.surround is not None:
+            known = window.pixels(self._plan.known)
+            onto_known = translation(-known.left, -known.top) @ window.from_canvas
+            picture[known.slices] = resample(shot.surround, onto_known, known.size)
+        plate = window.pixels(shot.plate_box)
+        picture[plate.slices] = resize(shot.plate, plate.size)
+        return picture
+
+    def pictures(self, clip: Clip, previous: Picture | None) -> ClipPictures:
+        """`previous` is the last frame of the clip before, at the working size."""
+        moments, size = (clip.first + np.arange(clip.length)) * self._plan.stride, self._plan.size
+        by_actor = [self.points(actor, moments) for actor in clip.actors]
+        points = np.concatenate([np.zeros((clip.length, 0, 2)), *by_actor], axis=1)
+        colours = [actor_colour(a.index) for a, own in zip(clip.actors, by_actor, strict=True) for _ in own[0]]
+        identity = np.zeros_like(self.set_picture)
+        if clip.identity:
+            cutout = self._cutouts[clip.identity]
+            widest = self._limits.aspects[1] if self._plan.roles else np.inf
+            identity = identity_frame(cutout.colour, cutout.mask, size, widest)
+        tracks = draw_tracks(points, colours, size, self._limits.dot_radius)
+        return ClipPictures(self._first_frame(clip, previous), tracks, identity, points)
+
+    def points(self, actor: Actor, moments: Floats) -> Floats:
+        """(moments, count, 2) in working pixels: its tracks, then the points that are added to a lone one."""
+        points = actor.points(moments)
+        if actor in self._spread:
+            added = transform(self.cards[actor].on_canvas(moments), self._spread[actor])
+            points = np.concatenate([points, added], axis=1)
+        return transform(self._plan.window.from_canvas, points + self._parking(actor, moments)[:, None])
+
+    def _parking(self, actor: Actor, moments: Floats) -> Floats:
+        return self._plan.roles[actor.index].parking(moments) if self._plan.roles else np.zeros((len(moments), 2))
+
+    def _spread_over(self, actor: Actor) -> Floats:
+        points = spread_points(self._cutouts[actor].mask, ADDED_POINTS)
+        if actor.identity:
+            return points
+        # Whatever its first height key says, the points must begin on the actor as the plate shows it.
+        return transform(np.linalg.inv(self.cards[actor].on_canvas([0])[0]), points + self._shot.plate_box[:2])
+
+    def _first_frame(self, clip: Clip, previous: Picture | None) -> Picture:
+        """One filled rectangle on black, which is all that the weights have seen."""
+        from ..cutout.fill import fill
+        from ..cutout.overlay import paste
+
+        window = self._plan.window
+        rectangle, known = window.pixels(clip.rectangle), window.pixels(self._plan.known)
+        frame = np.zeros_like(self.set_picture)
+        frame[rectangle.slices] = (self.set_picture if previous is None else previous)[rectangle.slices]
+        if previous is None and rectangle != known:
+            hole = np.full(frame.shape[:2], 255, np.uint8)
+            hole[known.slices] = 0
+            frame[rectangle.slices] = fill(frame[rectangle.slices], hole[rectangle.slices])
+        moment = np.array([clip.first * self._plan.stride])
+        for actor in clip.stand_ins:
+            place = translation(*self._parking(actor, moment)[0]) @ self.cards[actor].on_canvas(moment)[0]
+            onto_rectangle = translation(-rectangle.left, -rectangle.top) @ window.from_canvas @ place
+            paste(frame[rectangle.slices], self._cutouts[actor], onto_rectangle)
+        return frame

@@ -1,0 +1,136 @@
+"""From the model's rate to the shot's: in-betweens that follow the motion, and put actors where their keys say."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..arrays import Floats, Picture
+from ..geometry import Box
+
+STILL = 0.5  # pixels between two model frames
+SMALLEST_FLOW_SIDE = 32  # OpenCV's DIS fails on pictures much smaller
+
+
+class Body(NamedTuple):
+    box: Box
+    centre: Floats
+
+
+Bodies = Callable[[float], Sequence[Body]]  # every actor at a moment of the shot, in the frames' pixels
+
+
+def retime(frames: Iterable[Picture], stride: float, moments: Iterable[int], bodies: Bodies) -> Iterator[Picture]:
+    """A picture for each moment, from `frames` that are `stride` apart. It holds two of them at a time."""
+    source, newest = iter(frames), 0
+    before = after = next(source)
+    motion = None
+    for moment in moments:
+        position = round(moment / stride, 6)
+        while newest < math.ceil(position):
+            before, after, newest, motion = after, next(source), newest + 1, None
+        if position == newest:
+            yield after
+        else:
+            motion = motion or Motion(before, after, bodies((newest - 1) * stride), bodies(newest * stride))
+            yield motion.between(position % 1, bodies(moment))
+
+
+class Motion:
+    """What moves between two frames, and where to."""
+
+    def __init__(self, before: Picture, after: Picture, start: Sequence[Body], end: Sequence[Body]) -> None:
+        self._before, self._after, self._start, self._end = before, after, start, end
+        height, width = before.shape[:2]
+        self._whole = Box.of_size((width, height))
+        flow = self._flow()
+        rows, columns = np.nonzero(cv2.magnitude(*cv2.split(flow)) > STILL)
+        # Faster things are usually nearer, so they are drawn last.
+        order = np.linalg.norm(flow[rows, columns], axis=1).argsort()
+        self._origins = np.stack([columns[order], rows[order]], axis=1)
+        self._steps = flow[rows[order], columns[order]]
+        # The set is hidden in one frame or the other wherever something that moves stands in it.
+        self._hidden_before, self._hidden_after = (self._cover(self._origins + at * self._steps) for at in (0, 1))
+
+    def between(self, share: float, now: Sequence[Body]) -> Picture:
+        frame = cv2.addWeighted(self._before, 1 - share, self._after, share, 0)
+        if not len(self._origins):
+            return frame
+        cv2.copyTo(self._after, cv2.subtract(self._hidden_before, self._hidden_after), frame)
+        cv2.copyTo(self._before, cv2.subtract(self._hidden_after, self._hidden_before), frame)
+        travelled = share * self._steps + self._detours(share, now)
+        inside, (rows, columns) = self._landings(self._origins + travelled)
+        mover = np.zeros(frame.shape[:2], np.float32)  # float, for OpenCV's morphology; exact up to 2 ** 24
+        mover[rows, columns] = np.flatnonzero(inside) + 1
+        # Something that grows lands with cracks in it.
+        mover = np.where(mover > 0, mover, cv2.morphologyEx(mover, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)))
+        rows, columns = np.nonzero(mover)
+        if len(rows):
+            which = mover[rows, columns].astype(int) - 1
+            origins = np.stack([columns, rows], axis=1) - travelled[which]
+            ends = origins + self._steps[which]
+            # What is leaving the picture shows in the earlier frame alone.
+            weights = np.where(self._whole.holds(ends + 0.5), share, 0)[:, None]
+            frame[rows, columns] = (
+                _sample(self._before, origins) * (1 - weights) + _sample(self._after, ends) * weights + 0.5
+            )
+        return frame
+
+    def _flow(self) -> Floats:
+        """For each pixel, whichever explains the later frame best: no motion, the optical flow, or its actor's keys."""
+        grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (self._before, self._after)]
+        height, width = grey[0].shape
+        flow = np.zeros((height, width, 2), np.float32)
+        least_error = self._mismatch(self._whole, flow[0, 0]) - 0.5
+        if min(width, height) >= SMALLEST_FLOW_SIDE:
+            optical = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST).calc(grey[0], grey[1], flow.copy())
+            self._prefer(optical, self._whole, flow, least_error)
+        for start, end in zip(self._start, self._end, strict=True):
+            step = (end.centre - start.centre).astype(np.float32)
+            if np.isfinite(step).all() and not (box := start.box.snapped_out().intersection(self._whole)).empty:
+                # The keys win a tie, as inside a plain-coloured actor, where any motion explains the picture.
+                least_error[box.slices] += 1
+                self._prefer(step, box, flow, least_error)
+        return flow
+
+    def _prefer(self, candidate: Floats, box: Box, flow: Floats, least_error: Floats) -> None:
+        error = self._mismatch(box, candidate)
+        better = error < least_error[box.slices]
+        np.copyto(flow[box.slices], candidate, where=better[..., None])
+        np.copyto(least_error[box.slices], error, where=better)
+
+    def _mismatch(self, box: Box, flow: Floats) -> Floats:
+        """How badly `flow` explains each pixel of `box`."""
+        rows, columns = (np.arange(part.start, part.stop, dtype=np.float32) for part in box.slices)
+        x, y = np.broadcast_arrays(columns + flow[..., 0], rows[:, None] + flow[..., 1])
+        moved = cv2.remap(self._after, x.copy(), y.copy(), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        difference = cv2.transform(cv2.absdiff(self._before[box.slices], moved), np.full((1, 3), 1 / 3))
+        return cv2.boxFilter(difference, cv2.CV_32F, (3, 3))
+
+    def _detours(self, share: float, now: Sequence[Body]) -> Floats:
+        """How far each moving pixel's actor is from the straight, even path between the two frames."""
+        detours = np.zeros_like(self._steps)
+        for start, end, body in zip(self._start, self._end, now, strict=True):
+            detour = body.centre - (1 - share) * start.centre - share * end.centre
+            if np.abs(detour).max() > STILL / 4:
+                detours[start.box.grown(2, 2).holds(self._origins)] = detour
+        return detours
+
+    def _landings(self, points: Floats) -> tuple[Floats, tuple[Floats, Floats]]:
+        pixels = np.rint(points).astype(int)
+        inside = self._whole.holds(pixels)
+        return inside, (pixels[inside, 1], pixels[inside, 0])
+
+    def _cover(self, points: Floats) -> Picture:
+        cover = np.zeros(self._before.shape[:2], np.uint8)
+        cover[self._landings(points)[1]] = 1
+        return cv2.dilate(cover, np.ones((5, 5), np.uint8))
+
+
+def _sample(picture: Picture, points: Floats) -> Floats:
+    """Bilinear colours at a list of points. OpenCV takes at most 32,767 a row, so the list is folded."""
+    folded = np.resize(points.astype(np.float32), (len(points) // 1024 + 1, 1024, 2))
+    colours = cv2.remap(picture, folded[..., 0], folded[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return colours.reshape(-1, 3)[: len(points)]

@@ -1,0 +1,68 @@
+"""Holds a clip to its first frame: no drift in colour, and no change in what stands still."""
+
+import cv2
+import numpy as np
+
+from ..arrays import Floats, Picture
+from ..geometry import Box
+
+# Differences in 8-bit levels: the model's own shimmer lies below the first, and any real change above the second.
+SURELY_SAME, SURELY_CHANGED = 6, 18
+_SAMENESS = np.interp(np.arange(256), (SURELY_SAME, SURELY_CHANGED), (1, 0)).astype(np.float32)
+# A larger shift than this is the shot's own doing, such as a light going out.
+MOST_GAIN, MOST_OFFSET = 0.15, 24
+LEAST_UNCHANGED = 0.3
+THUMBNAIL = (96, 54)
+
+
+def sameness(frame: Picture, other: Picture, within: Box) -> Floats:
+    """1 where two frames show the same thing, falling softly to 0 at any change and at the edge of `within`."""
+    red, green, blue = cv2.split(cv2.absdiff(cv2.blur(frame, (3, 3)), cv2.blur(other, (3, 3))))
+    change = cv2.blur(cv2.dilate(cv2.max(cv2.max(red, green), blue), np.ones((7, 7), np.uint8)), (5, 5))
+    weights = np.zeros(change.shape, np.float32)
+    weights[within.slices] = cv2.LUT(change[within.slices], _SAMENESS)
+    return weights
+
+
+def blend(frame: Picture, other: Picture, weights: Floats) -> Picture:
+    return cv2.blendLinear(frame, other, 1 - weights, weights)
+
+
+class Steadier:
+    """For one clip. `given` is the first frame that the model was shown, and `filled` its rectangle."""
+
+    def __init__(self, given: Picture, filled: Box) -> None:
+        self._given, self._filled = given, filled
+        self._target = self._thumbnail(given)
+        self._grade = np.eye(3, 4)
+        self._first: Picture | None = None
+
+    def __call__(self, frame: Picture) -> Picture:
+        """Takes the clip's frames in order, from its first."""
+        self._fit_grade(self._thumbnail(frame))
+        frame = cv2.transform(frame, self._grade)
+        if self._first is None:
+            self._first = frame
+        # Against the decoded first frame, which has lost the same detail as its followers.
+        return blend(frame, self._given, sameness(frame, self._first, self._filled))
+
+    def _thumbnail(self, frame: Picture) -> Floats:
+        part = frame[self._filled.slices]
+        samples = cv2.resize(cv2.blur(part, (5, 5)), THUMBNAIL, interpolation=cv2.INTER_NEAREST)
+        return samples.reshape(-1, 3).astype(np.float64)
+
+    def _fit_grade(self, source: Floats) -> None:
+        """A gain and an offset for each channel, fitted to what has not moved. If too much has, the last fit stays."""
+        gain = self._grade.diagonal().copy()
+        offset = np.median(self._target - source * gain, axis=0)
+        for tolerance in (SURELY_CHANGED, SURELY_SAME + 2):
+            same = np.abs(source * gain + offset - self._target).max(axis=1) < tolerance
+            if same.mean() < LEAST_UNCHANGED:
+                return
+            ours, theirs = source[same].mean(axis=0), self._target[same].mean(axis=0)
+            spread = source[same] - ours
+            # The added 1 leaves the gain of a flat channel alone.
+            gain = ((spread * (self._target[same] - theirs)).mean(axis=0) + 1) / ((spread**2).mean(axis=0) + 1)
+            gain = gain.clip(1 - MOST_GAIN, 1 + MOST_GAIN)
+            offset = ours + (theirs - ours).clip(-MOST_OFFSET, MOST_OFFSET) - ours * gain
+        self._grade = np.column_stack([np.diag(gain), offset])

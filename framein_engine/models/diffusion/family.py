@@ -1,0 +1,77 @@
+"""What differs between the two networks that Frame In-N-Out was built on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import torch
+from torch import Tensor, nn
+
+from ...arrays import Picture
+from ...condition.clip import ClipPictures
+from ...geometry import Box
+
+# Runs every block on the tokens, passing each the other arguments. This is where speed-ups come in.
+RunBlocks: TypeAlias = Callable[..., Tensor]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """A clip's pictures as float32 latents."""
+
+    first_frame: Tensor
+    tracks: Tensor
+    identity: Tensor | None  # None in stage 1
+    noise: Tensor
+
+
+@dataclass(eq=False)
+class Family(ABC):
+    """The stock classes have no types to speak of, hence `Any`."""
+
+    transformer: Any
+    vae: Any
+    scheduler: Any
+    takes_identity: bool
+
+    transformer_class: ClassVar[Any]
+    vae_class: ClassVar[Any]
+    scheduler_class: ClassVar[Any]
+    text_encoder_class: ClassVar[Any]
+
+    @property
+    @abstractmethod
+    def blocks(self) -> nn.ModuleList: ...
+
+    @abstractmethod
+    def embed_text(self, tokenizer: Any, encoder: Any, prompts: list[str], device: torch.device) -> Tensor: ...
+
+    @abstractmethod
+    def encode(self, pictures: ClipPictures, generator: torch.Generator) -> Conditions: ...
+
+    @abstractmethod
+    def predict(self, noisy: Tensor, timestep: Tensor, text: Tensor, given: Conditions, run: RunBlocks) -> Tensor:
+        """What the scheduler needs for a step, shaped as `noisy`. `timestep` has one value for each of the batch."""
+
+    @staticmethod
+    @abstractmethod
+    def run_block(block: Any, tokens: Tensor, *context: Any) -> Tensor: ...
+
+    @abstractmethod
+    def clean(self, noisy: Tensor, prediction: Tensor, timestep: Tensor) -> Tensor:
+        """The finished latents that a prediction implies."""
+
+    def settle(self, latents: Tensor, given: Conditions) -> Tensor:
+        """The latents with whatever was given, not generated, put in."""
+        return latents
+
+    @abstractmethod
+    def decode(self, latents: Tensor, crop: Box) -> Iterator[Tensor]:
+        """The pixels in `crop`, from -1 to 1, as (channel, frame, row, column), a few frames at a time."""
+
+    def to_video(self, pictures: Picture) -> Tensor:
+        """One picture or several, as the VAE takes them."""
+        pixels = torch.from_numpy(pictures.reshape(1, -1, *pictures.shape[-3:])).to(self.vae.device)
+        # Exact in half precision up to the division, so that white is 1.
+        return pixels.permute(0, 4, 1, 2, 3).to(self.vae.dtype).mul_(2).sub_(255).div_(255)

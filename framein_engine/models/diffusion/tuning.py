@@ -1,0 +1,161 @@
+"""Every speed-up of the networks, chosen by what the device offers and applied from outside."""
+
+import gc
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import chain
+from typing import Any, Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from ...errors import RenderFailed
+from ...settings import Quality
+from .family import Family
+from .fp8 import convert_to_fp8, has_fp8
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+CPU = torch.device("cpu")
+# The first that the device and the inputs allow is used.
+ATTENTION = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+OUT_OF_MEMORY = (
+    "Out of memory, even with the model kept off the card. Use quality draft or a smaller canvas, "
+    "and close whatever else holds the card's memory, such as a Cycles viewport."
+)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    device: torch.device = CPU
+    dtype: torch.dtype = torch.float32
+    vae_dtype: torch.dtype = torch.float32
+    text_dtype: torch.dtype = torch.float32
+    fp8: bool = False
+    compiled: bool = False
+
+    @classmethod
+    def choose(cls, device_name: str, quality: Quality) -> Self:
+        device = torch.device(device_name)
+        if device.type == "cpu":
+            return cls()
+        if (device.index or 0) >= torch.cuda.device_count():
+            raise RenderFailed(f"Torch cannot use {device}. The NVIDIA driver may be too old; see `framein doctor`.")
+        capability = torch.cuda.get_device_capability(device)
+        return cls(
+            device=device,
+            dtype=torch.bfloat16 if capability >= (8, 0) else torch.float16,
+            vae_dtype=torch.float16,
+            text_dtype=torch.bfloat16,  # T5 overflows in float16
+            fp8=quality != "exact" and capability >= (8, 9) and has_fp8(device),
+            compiled=find_spec("triton") is not None,
+        )
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only torch's CUDA allocator has a class for it."""
+    signs = ("out of memory", "ALLOC_FAILED", "can't allocate memory", "not enough memory")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+
+
+class Rig:
+    """A family's networks on a device. Short of memory, it keeps the blocks in RAM and lends them to it in turn."""
+
+    def __init__(self, family: Family, tuning: Tuning) -> None:
+        self.family, self.tuning = family, tuning
+        self.offloaded = True
+        self._run_block: Callable[..., Tensor] = family.run_block
+        if tuning.compiled:
+            # One graph serves every block and every shape.
+            self._run_block = torch.compile(family.run_block, dynamic=True)
+        for network in (family.transformer, family.vae):
+            network.requires_grad_(False).eval()
+        if tuning.fp8:
+            for block in family.blocks:
+                home = next(block.parameters()).device
+                convert_to_fp8(block.to(tuning.device))
+                block.to(home)
+
+    def move_in(self) -> None:
+        """Puts the networks on the device. Each take tries again, since memory that was short may be free by now."""
+        if self.offloaded:
+            self.offloaded = False
+            self.with_enough_memory(self._place)
+
+    def with_enough_memory(self, work: Callable[[], Result]) -> Result:
+        while True:
+            try:
+                return work()
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+            # Out here, the error no longer holds the tensors of the try that failed.
+            if not self.offload():
+                raise RenderFailed(OUT_OF_MEMORY)
+
+    def offload(self) -> bool:
+        """False if that was done already."""
+        if self.offloaded:
+            return False
+        log.warning("Memory is short, so the model is kept off the card. This take will be slower.")
+        self.offloaded = True
+        self.family.blocks.to(CPU)
+        gc.collect()
+        torch.cuda.empty_cache()
+        return True
+
+    def run_blocks(self, tokens: Tensor, *context: Any) -> Tensor:
+        with sdpa_kernel(ATTENTION, set_priority=True):
+            for block in self.family.blocks:
+                with self._lent(block):
+                    tokens = self._run_compiled(block, tokens, *context)
+        return tokens
+
+    @contextmanager
+    def careful_vae(self, device: torch.device) -> Iterator[None]:
+        """The VAE in float32, and perhaps elsewhere, for a decode that overflowed or did not fit."""
+        try:
+            nn.Module.to(self.family.vae, device, torch.float32)
+            yield
+        finally:
+            self._place_vae()
+
+    def _place(self) -> None:
+        device, transformer = self.tuning.device, self.family.transformer
+        self._place_vae()
+        for part in transformer.children():
+            if not (self.offloaded and part is self.family.blocks):
+                part.to(device)
+        for parameter in transformer.parameters(recurse=False):
+            parameter.data = parameter.data.to(device)
+
+    def _place_vae(self) -> None:
+        # Not diffusers' own `to`, which warns of every change of type.
+        nn.Module.to(self.family.vae, self.tuning.device, self.tuning.vae_dtype)
+
+    def _run_compiled(self, *arguments: Any) -> Tensor:
+        try:
+            return self._run_block(*arguments)
+        except torch._dynamo.exc.TorchDynamoException as error:
+            if is_out_of_memory(error):
+                raise
+            log.warning("Compiling failed, so the model runs uncompiled: %s", str(error).partition("\n")[0])
+            self._run_block = self.family.run_block
+            return self._run_block(*arguments)
+
+    @contextmanager
+    def _lent(self, block: nn.Module) -> Iterator[None]:
+        """Copies an offloaded block to the device. The originals stay, so nothing is copied back."""
+        tensors = list(chain(block.parameters(), block.buffers())) if self.offloaded else []
+        originals = [tensor.data for tensor in tensors]
+        try:
+            for tensor in tensors:
+                tensor.data = tensor.data.to(self.tuning.device)
+            yield
+        finally:
+            for tensor, original in zip(tensors, originals, strict=True):
+                tensor.data = original
