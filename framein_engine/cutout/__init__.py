@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..arrays import Picture
+from ..arrays import Floats, Picture
 from ..errors import BadInput
 from ..geometry import Box, outline
 from ..models.weights import Weights
@@ -56,20 +57,21 @@ def cut_out(shot: Shot, actor: Actor, device: str) -> Cutout:
 
 
 def _hints(shot: Shot, actor: Actor) -> Hints:
-    """In pixels of the actor's own picture."""
     bounds = Box.of_size(actor.identity.colour.shape[1::-1] if actor.identity else shot.size)
 
-    def within(points: list[tuple[float, float]]) -> tuple[tuple[float, float], ...]:
-        return tuple((x, y) for x, y in points if bounds.holds(np.array((x, y))))
+    def within(points: ArrayLike) -> Floats:
+        flat = np.reshape(points, (-1, 2))
+        return np.asarray(flat[bounds.holds(flat)] / bounds.size)
 
-    others = [] if actor.identity else [other for other in shot.actors if other is not actor and not other.identity]
+    others = [] if actor.identity else [other for other in shot.actors if other is not actor]
     return Hints(
-        keep=within(_points_on(shot, actor)),
+        starts=within(_starts(shot, actor)),
+        keep=within([(click.x, click.y) for click in actor.clicks if click.keep]),
         drop=within([(click.x, click.y) for click in actor.clicks if not click.keep]),
-        neighbours=within([point for other in others for point in _points_on(shot, other)]),
+        neighbours=within([point for other in others for point in _starts(shot, other)]),
     )
 
 
-def _points_on(shot: Shot, actor: Actor) -> list[tuple[float, float]]:
-    starts = [] if actor.identity else (actor.points([0])[0] - shot.plate_box[:2]).tolist()
-    return [(x, y) for x, y in starts] + [(click.x, click.y) for click in actor.clicks if click.keep]
+def _starts(shot: Shot, actor: Actor) -> Floats:
+    """Where its tracks are on the plate at frame 0."""
+    return np.empty((0, 2)) if actor.identity else actor.points([0])[0] - shot.plate_box[:2]

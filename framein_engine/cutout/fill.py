@@ -12,7 +12,8 @@ from .patches import PATCH, Patches, usable_sources
 from .smooth import distance_to, spread
 
 FEWEST_SOURCES = 200  # whole patches that the coarsest level must have to choose from
-COARSEST_DEPTH = PATCH  # pixels from a hole's rim to its middle, at the coarsest level
+# A margin carries on whatever meets the picture's edge, however thin, and too coarse a level has lost that.
+FEWEST_SOURCES_FOR_MARGIN = 2000
 MOST_GUESSED = 12_000  # pixels of hole at the coarsest level
 MOST_SEARCHED = 200_000  # pixels of hole; finer levels only enlarge what was found
 DENSEST = 12_000  # pixels of hole, up to which patches lie twice as close
@@ -77,7 +78,7 @@ def _search_level(picture: Picture, hole: Picture, coarser: Patches | None, on_s
 
 
 def _roughness(picture: Picture, hole: Picture) -> Picture:
-    """Fine texture as a channel of its own. Without it, coarse levels cannot tell leaves from a wall of their colour."""
+    """Fine texture as a channel. Without it, coarse levels cannot tell leaves from a wall of their colour."""
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
     detail = cv2.absdiff(grey, cv2.blur(grey, (3, 3)))
     known = (cv2.dilate(hole.view(np.uint8), np.ones((3, 3), np.uint8)) == 0).astype(np.float32)
@@ -89,9 +90,11 @@ def _pyramid(picture: Picture, hole: Picture) -> list[tuple[Picture, Picture]]:
     """Halves the picture until a patch spans the hole, or too little is left to copy. Finest first."""
     levels: list[tuple[Picture, Picture]] = []
     depth = float(distance_to(~hole).max())
-    while np.count_nonzero(usable_sources(hole)) >= (FEWEST_SOURCES if levels else 1):
+    margin = hole.all(axis=0).any() or hole.all(axis=1).any()
+    fewest = FEWEST_SOURCES_FOR_MARGIN if margin else FEWEST_SOURCES
+    while np.count_nonzero(usable_sources(hole)) >= (fewest if levels else 1):
         levels.append((picture, hole))
-        if depth <= COARSEST_DEPTH and np.count_nonzero(hole) <= MOST_GUESSED:
+        if depth <= PATCH and np.count_nonzero(hole) <= MOST_GUESSED:
             break
         picture, hole, depth = _halve(picture), _halve(hole.view(np.uint8) * 255) > 0, depth / 2
     return levels

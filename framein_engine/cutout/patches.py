@@ -5,12 +5,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Floats, Picture
-from .smooth import distance_to
+from .smooth import bands, distance_to
 
 PATCH = 8  # pixels a side
 MOST_TINT = 8.0  # levels by which a patch may be lightened or tinted to fit, so that gradients stay smooth
 # Cost of fetching a patch from a whole picture away, down and across. Scenery lies in bands: sky, trees, ground.
 DISTANCE_COST = np.array([60_000, 4_000], np.float32)
+HUNCH = 0.3  # what a pixel that only continues its row counts for, against one that is known
+MOST_COMPARED = 3000  # patches with as many sources, each with each
 CHUNK_PIXELS = 1 << 17  # worked on at once: small enough for the processor's cache
 NEIGHBOURS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
 
@@ -48,18 +50,20 @@ class Patches:
 
     def grow_inwards(self) -> None:
         """A first guess, ring by ring from the hole's rim: each patch takes the best match for what it can see."""
-        sources = self._source_at(self._random.permutation(len(self._sources))[:3000])
+        sources = self._source_at(self._random.permutation(len(self._sources))[:MOST_COMPARED])
         choices = self._read(self._picture, sources).reshape(len(sources), -1).astype(np.float32)
+        cv2.copyTo(cv2.convertScaleAbs(bands(self._picture, ~self._hole)), self._hole.view(np.uint8), self._picture)
         unknown, waiting = self._hole.copy(), np.arange(len(self._corners))
         while waiting.size:
             known = ~self._read(unknown[..., None], self._corners[waiting])
             shares = known.mean(axis=(1, 2, 3))
             ready = shares >= min(0.4, shares.max())
+            ready[np.flatnonzero(ready)[MOST_COMPARED:]] = False
             ring, waiting = waiting[ready], waiting[~ready]
             corners = self._corners[ring]
-            seen = (self._read(self._picture, corners) * known[ready]).reshape(len(ring), -1).astype(np.float32)
-            weights = np.repeat(known[ready], self._picture.shape[2], axis=3).reshape(len(ring), -1).astype(np.float32)
-            costs = (weights @ (choices**2).T - 2 * seen @ choices.T) / shares[ready, None].clip(0.01)
+            wanted = self._read(self._picture, corners).astype(np.float32)
+            weights = np.where(known[ready], np.float32(1), np.full_like(wanted, HUNCH)).reshape(len(ring), -1)
+            costs = weights @ (choices**2).T - 2 * (weights * wanted.reshape(weights.shape)) @ choices.T
             for axis in (0, 1):
                 costs += np.abs(corners[:, axis, None] - sources[:, axis]) * self._distance_cost[axis]
             self._offsets[ring] = sources[costs.argmin(axis=1)] - corners

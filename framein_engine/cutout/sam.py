@@ -11,32 +11,45 @@ from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from transformers.utils import logging
 
 from ..arrays import Floats, Picture
-from ..geometry import resize
+from ..geometry import Box, resize
+from .guess import Guess
 from .memo import Memo, fingerprint
+
+BOX_LABELS = (2, 3)  # SAM 2 takes a box as two more points
 
 _embeddings: Memo[list[torch.Tensor]] = Memo(192 << 20, lambda levels: sum(level.nbytes for level in levels))
 
 
 class Segmenter:
-    """Answers questions about one picture. The picture is encoded once; a question costs far less."""
+    """Encodes one picture, then answers questions about it. Points and boxes are in fractions of the picture."""
 
     def __init__(self, picture: Picture, folder: Path, device: str) -> None:
         self._network = _load(folder)
         self._side: int = self._network.config.prompt_encoder_config.image_size
         self._embedding = _embeddings.get((folder, fingerprint(picture)), lambda: self._embed(picture, device))
 
-    @torch.inference_mode()
-    def ask(self, points: Floats, labels: list[int]) -> tuple[Floats, Floats]:
-        """Three masks as logits on a square grid, and the overlap with the truth that it expects of each.
+    def guesses(self, inside: Floats, outside: Floats, box: Box | None = None) -> list[Guess]:
+        """What a vague question may mean: as a rule a detail, a part and the whole."""
+        return self._ask(inside, outside, box, several=True)
 
-        Points are (x, y) as fractions of the picture. Labels: 0 outside, 1 inside, 2 and 3 the corners of a box.
-        """
+    def best_guess(self, inside: Floats, outside: Floats, box: Box, earlier: Guess | None) -> Guess:
+        return self._ask(inside, outside, box, several=False, earlier=earlier)[0]
+
+    @torch.inference_mode()
+    def _ask(
+        self, inside: Floats, outside: Floats, box: Box | None, several: bool, earlier: Guess | None = None
+    ) -> list[Guess]:
+        corners = np.reshape(box or (), (-1, 2))
+        points = np.concatenate([corners, inside, outside]) * self._side - 0.5
+        labels = [*BOX_LABELS[: len(corners)], *[1] * len(inside), *[0] * len(outside)]
         answer = self._network(
             image_embeddings=self._embedding,
-            input_points=torch.tensor(points * self._side - 0.5, dtype=torch.float32)[None, None],
+            input_points=torch.tensor(points, dtype=torch.float32)[None, None],
             input_labels=torch.tensor(labels)[None, None],
+            input_masks=earlier and torch.tensor(earlier.logits, dtype=torch.float32)[None, None],
+            multimask_output=several,
         )
-        return answer.pred_masks[0, 0].numpy(), answer.iou_scores[0, 0].numpy()
+        return list(map(Guess, answer.pred_masks[0, 0].numpy(), answer.iou_scores[0, 0].tolist()))
 
     def _embed(self, picture: Picture, device: str) -> list[torch.Tensor]:
         # One axis at a time, since one may shrink while the other grows.
@@ -44,14 +57,22 @@ class Segmenter:
         pixels = ((square / 255 - IMAGENET_DEFAULT_MEAN) / IMAGENET_DEFAULT_STD).astype(np.float32)
         try:
             self._network.to(device)
-            levels = self._network.get_image_embeddings(torch.from_numpy(pixels).permute(2, 0, 1)[None].to(device))
-            levels = [level.float().cpu() for level in levels]
+            with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=_has_bfloat16(device)):
+                levels = self._network.get_image_embeddings(torch.from_numpy(pixels).permute(2, 0, 1)[None].to(device))
+            levels = [level.float().cpu().contiguous() for level in levels]
         finally:
             # The video model needs all of the card, and questions are quick on the CPU.
             self._network.to("cpu")
             if device != "cpu":
                 torch.cuda.empty_cache()
         return list(levels)
+
+
+def _has_bfloat16(device: str) -> bool:
+    """In hardware: emulated, it is slower than float32."""
+    if device != "cpu":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
 
 
 @lru_cache(maxsize=1)

@@ -19,6 +19,16 @@ def spread(picture: Picture, trust: Floats) -> Floats:
     return mix(cv2.resize(coarse, (width, height)), values, trust)
 
 
+def bands(picture: Picture, known: Picture) -> Floats:
+    """Continues a picture along its rows, as a horizon runs; a row with nothing known follows the nearest with some."""
+    columns = np.arange(known.shape[1])
+    values = spread(picture, known)
+    for row in np.flatnonzero(known.any(axis=1)):
+        for channel in values[row].T:
+            channel[:] = np.interp(columns, columns[known[row]], channel[known[row]])
+    return spread(values, np.broadcast_to(known.any(axis=1, keepdims=True), known.shape))
+
+
 def mix(first: Picture, second: Picture, share: Floats) -> Picture:
     """`share` (rows, columns) of the second picture, and the rest of the first."""
     share = share.astype(np.float32, copy=False)

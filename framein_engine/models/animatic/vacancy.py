@@ -77,7 +77,7 @@ def _with_shadows(plate: Picture, clean: Picture, places: Sequence[Place], hole:
 
 
 def _owners(places: Sequence[Place], hole: Picture) -> Floats:
-    """(rows, columns, places) on a coarse grid: each actor's share in the light and shade there. The nearest has most."""
+    """(rows, columns, places) on a coarse grid: each actor's share in the shade there. The nearest has most."""
     scale = min(1, SHADOW_GRID / max(hole.shape))
     rows, columns = (int(np.ceil(side * scale)) for side in hole.shape)
     nearness = []
