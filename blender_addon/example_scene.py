@@ -21,11 +21,11 @@ PROMPT = (
 FRAMES = 96
 
 Triple = tuple[float, float, float]
+Key = tuple[int, Triple, float]  # frame, location, and degrees of clockwise lean
 Profile = Sequence[tuple[float, float]]  # radius and height, from the bottom up
 
 CREAM, RED, NAVY, TEAL, GOLD = "fff3e0", "ef4437", "27305e", "23c4c0", "ffc53d"
-# Frame, location, and degrees of clockwise lean.
-ROCKET_KEYS = [
+ROCKET_KEYS: list[Key] = [
     (1, (0.9, 0, 1.52), 0),
     (8, (0.9, 0, 1.52), 0),
     (11, (0.9, 0, 1.55), -2.5),
@@ -34,7 +34,7 @@ ROCKET_KEYS = [
     (28, (1.0, 0, 2.3), 4),
     (50, (3.4, 0, 8.2), 30),
 ]
-SAUCER_KEYS = [
+SAUCER_KEYS: list[Key] = [
     (34, (-11.5, 9, 6.0), 24),
     (52, (-2.6, 3.2, 2.3), 14),
     (66, (1.9, 0.2, 2.7), -20),
@@ -85,7 +85,7 @@ class _Group:
         self._collection.objects.link(part)
         return part
 
-    def animate(self, keys: Sequence[tuple[int, Triple, float]]) -> None:
+    def animate(self, keys: Sequence[Key]) -> None:
         # Last to first, which leaves it standing where it starts.
         for frame, location, lean in reversed(keys):
             self._root.location, self._root.rotation_euler.y = location, math.radians(lean)

@@ -57,8 +57,7 @@ def _complete(picture: Picture, hole: Picture, on_step: Callable[[], None]) -> P
         guess = _with_guess(picture, hole, coarser.picture[..., :3], factor)
         patches = Patches(guess, hole, coarser.stride * factor, PATCH * factor)
         patches.inherit(coarser, factor)
-    patches.paint(sharpness=6)
-    return np.ascontiguousarray(patches.picture[..., :3])
+    return np.ascontiguousarray(patches.finish())
 
 
 def _search_level(picture: Picture, hole: Picture, coarser: Patches | None, on_step: Callable[[], None]) -> Patches:
@@ -66,14 +65,14 @@ def _search_level(picture: Picture, hole: Picture, coarser: Patches | None, on_s
     guess = picture if coarser is None else _with_guess(picture, hole, coarser.picture, 2)
     patches = Patches(guess, hole, stride=PATCH // 4 if dense else PATCH // 2)
     if coarser is None:
-        patches.grow_inwards()
+        patches.grow_inwards(on_step)
     else:
         patches.inherit(coarser, 2)
-        patches.paint(sharpness=2)
+        patches.paint()
     for reach in (1, 4, 1, 2, 1, 1) if dense else (2, 1, 1):
         on_step()
         patches.search(reach)
-        patches.paint(sharpness=2)
+        patches.paint()
     return patches
 
 
@@ -83,7 +82,7 @@ def _roughness(picture: Picture, hole: Picture) -> Picture:
     detail = cv2.absdiff(grey, cv2.blur(grey, (3, 3)))
     known = (cv2.dilate(hole.view(np.uint8), np.ones((3, 3), np.uint8)) == 0).astype(np.float32)
     mean = cv2.blur(detail * known, (5, 5)) / np.maximum(cv2.blur(known, (5, 5)), 1e-3)
-    return cv2.convertScaleAbs(mean, alpha=ROUGHNESS_WEIGHT)
+    return np.asarray(cv2.convertScaleAbs(mean, alpha=ROUGHNESS_WEIGHT))
 
 
 def _pyramid(picture: Picture, hole: Picture) -> list[tuple[Picture, Picture]]:

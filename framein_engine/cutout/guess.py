@@ -35,7 +35,7 @@ class Guess:
     @property
     def confidence(self) -> float:
         """From 0 to 1: its score, less for an outline that would move with the threshold."""
-        return self.score * float(np.count_nonzero(self.logits > 1) / max(1, np.count_nonzero(self.logits > -1)))
+        return self.score * float((self.logits > 1).sum() / max(1, int((self.logits > -1).sum())))
 
     @property
     def border_share(self) -> float:
@@ -72,7 +72,7 @@ class Guess:
         _, pieces, stats, _ = cv2.connectedComponentsWithStats(self.inside.view(np.uint8))
         areas = np.append(0, stats[1:, cv2.CC_STAT_AREA])
         marked = np.setdiff1d(_at(pieces, wanted), 0)
-        marked = marked if marked.size else areas.argmax(keepdims=True)
+        marked = marked if marked.size else np.array([areas.argmax()])
         kept, large = np.isin(pieces, marked), (areas >= SPECK * areas.max())[pieces]
         while True:
             near = distance_to(kept) <= max(2, WIDEST_GAP * max(outline(kept.view(np.uint8)).size))

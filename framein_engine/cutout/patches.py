@@ -1,5 +1,7 @@
 """For each patch of a hole, the patch of the picture that suits it best (Barnes et al. 2009, PatchMatch)."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,6 +15,7 @@ MOST_TINT = 8.0  # levels by which a patch may be lightened or tinted to fit, so
 DISTANCE_COST = np.array([60_000, 4_000], np.float32)
 HUNCH = 0.3  # what a pixel that only continues its row counts for, against one that is known
 MOST_COMPARED = 3000  # patches with as many sources, each with each
+SEAM = 8  # pixels over which a step at the rim is smoothed out
 CHUNK_PIXELS = 1 << 17  # worked on at once: small enough for the processor's cache
 NEIGHBOURS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
 
@@ -48,13 +51,14 @@ class Patches:
     def picture(self) -> Picture:
         return self._picture[self._inner]
 
-    def grow_inwards(self) -> None:
+    def grow_inwards(self, on_step: Callable[[], None]) -> None:
         """A first guess, ring by ring from the hole's rim: each patch takes the best match for what it can see."""
         sources = self._source_at(self._random.permutation(len(self._sources))[:MOST_COMPARED])
         choices = self._read(self._picture, sources).reshape(len(sources), -1).astype(np.float32)
         cv2.copyTo(cv2.convertScaleAbs(bands(self._picture, ~self._hole)), self._hole.view(np.uint8), self._picture)
         unknown, waiting = self._hole.copy(), np.arange(len(self._corners))
         while waiting.size:
+            on_step()
             known = ~self._read(unknown[..., None], self._corners[waiting])
             shares = known.mean(axis=(1, 2, 3))
             ready = shares >= min(0.4, shares.max())
@@ -95,12 +99,23 @@ class Patches:
         for step in NEIGHBOURS * reach:
             consider(self._offsets[self._patch_at(self._cells + step)])
 
-    def paint(self, sharpness: float = 1) -> None:
-        """Each pixel of the hole becomes the mean of the patches over it, favouring their middles by `sharpness`."""
-        self._paint(np.arange(len(self._corners)), self._hole, MOST_TINT, sharpness)
+    def paint(self) -> None:
+        """Each pixel of the hole becomes the mean of the patches over it."""
+        self._paint(np.arange(len(self._corners)), self._hole, MOST_TINT, sharpness=2)
+
+    def finish(self) -> Picture:
+        """Paints sharply, a pixel past the rim, and eases what that gets wrong there into the hole: no seam shows."""
+        original, known = self._picture[..., :3].copy(), (~self._hole).view(np.uint8)
+        rimmed = cv2.dilate(self._hole.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+        self._paint(np.arange(len(self._corners)), rimmed, MOST_TINT, sharpness=6)
+        painted = np.ascontiguousarray(self._picture[..., :3])
+        error = eased = cv2.subtract(original, painted, mask=known, dtype=cv2.CV_16S)
+        for _ in range(SEAM):
+            eased = cv2.copyTo(error, known, cv2.blur(eased, (3, 3)))
+        return cv2.add(painted, eased, dtype=cv2.CV_8U)[self._inner]
 
     def _paint(self, chosen: Floats, where: Picture, most_tint: float, sharpness: float) -> Picture:
-        """Returns the pixels that it reached."""
+        """`sharpness` favours the middle of each patch. Returns the pixels that it reached."""
         (height, width, channels), stride = self._picture.shape, self.stride
         means = cv2.blur(self._picture, (self.side, self.side), anchor=(0, 0))
         taper = np.sin(np.pi * np.arange(0.5, self.side, dtype=np.float32) / self.side) ** sharpness

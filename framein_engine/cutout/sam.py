@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 from transformers import Sam2Model
-from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from transformers.utils import logging
+from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from ..arrays import Floats, Picture
 from ..geometry import Box, resize
@@ -72,7 +72,7 @@ def _has_bfloat16(device: str) -> bool:
     """In hardware: emulated, it is slower than float32."""
     if device != "cpu":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+    return bool(hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @lru_cache(maxsize=1)

@@ -37,4 +37,4 @@ def mix(first: Picture, second: Picture, share: Floats) -> Picture:
 
 def distance_to(mask: Picture) -> Floats:
     """How many pixels each one is from the nearest that is set."""
-    return cv2.distanceTransform((mask == 0).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+    return cv2.distanceTransform(np.asarray(mask == 0).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)

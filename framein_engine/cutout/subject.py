@@ -23,6 +23,7 @@ EVERYTHING = 0.95  # of the picture
 MOST_POINTS = 6  # of an actor's tracks; SAM 2 was trained on few
 CLOSE_UP = 3  # a small actor is looked at again, in a part of the picture this many times smaller
 WHOLE = Box(0, 0, 1, 1)
+NOTHING = Box.of_size((0, 0)), np.zeros((0, 0), np.uint8)
 NO_POINTS = np.empty((0, 2))
 
 
@@ -52,15 +53,17 @@ def find_subject(picture: Picture, hints: Hints, weights: Weights, device: str) 
 
 
 def _find(picture: Picture, hints: Hints, weights: Weights, device: str) -> tuple[Box, Picture]:
+    if (picture == picture[0, 0]).all():
+        return NOTHING  # SAM 2 would make something up
     folder, pixels = weights.folder(), Box.of_size(picture.shape[1::-1])
     from .sam import Segmenter
 
     segmenter = Segmenter(picture, folder, device)
     first = scattered(hints.starts, MOST_POINTS) if len(hints.starts) else hints.keep[:1]
     guess = _whole_thing(segmenter, first, hints) if len(first) else _main_subject(segmenter, hints.drop)
-    if guess is None or not 0 < guess.area < EVERYTHING or not np.ptp(picture, axis=(0, 1)).any():
-        return Box.of_size((0, 0)), np.zeros((0, 0), np.uint8)
-    guess = _with_clicked_parts(segmenter, guess, hints).tidied(hints.inside)
+    guess = guess and _with_clicks(segmenter, guess, hints).tidied(hints.inside)
+    if guess is None or not 0 < guess.area < EVERYTHING:
+        return NOTHING
     if view := _close_up(guess, pixels):
         closer = _look_closer(Segmenter(picture[view.slices], folder, device), guess, hints, pixels, view)
         if closer:
@@ -141,16 +144,16 @@ def _nearest(points: Floats, marks: Floats) -> Floats:
     return np.asarray(np.linalg.norm(points[:, None] - marks, axis=2).min(axis=1))
 
 
-def _with_clicked_parts(segmenter: Segmenter, guess: Guess, hints: Hints) -> Guess:
-    """A click is an order: where SAM 2 has overruled one, the part under it is added or taken away."""
-    if not guess.holds(hints.keep).all() and (joint := _whole_thing(segmenter, hints.inside, hints)):
-        guess = Guess(np.maximum(guess.logits, joint.logits), guess.score)
-    for sign, clicks in ((1, hints.keep), (-1, hints.drop)):
-        for click in clicks[:, None]:
-            if guess.holds(click)[0] != (sign > 0):
-                parts = segmenter.guesses(click, hints.drop if sign > 0 else hints.inside)
-                part = max(parts, key=lambda part: (part.area < guess.area * 0.8, part.confidence))
-                guess = Guess(sign * np.maximum(sign * guess.logits, part.logits), guess.score)
+def _with_clicks(segmenter: Segmenter, guess: Guess, hints: Hints) -> Guess:
+    """Each click is asked about alone: given two things at once, SAM 2 also takes what lies between them."""
+    for click in hints.keep[:, None]:
+        if not guess.holds(click).any() and (added := _whole_thing(segmenter, click, hints)):
+            guess = Guess(np.maximum(guess.logits, added.logits), guess.score)
+    for click in hints.drop[:, None]:
+        if guess.holds(click).any():
+            parts = segmenter.guesses(click, hints.inside)
+            removed = max(parts, key=lambda part: (not part.holds(hints.inside).any(), part.confidence))
+            guess = Guess(np.minimum(guess.logits, -removed.logits), guess.score)
     return guess
 
 
