@@ -1,8 +1,8 @@
 """Everything that is settled before a model loads. Quick, and free of torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .cutout import SEGMENTER
+from .cutout import SEGMENTER, cut_out
 from .errors import BadInput
 from .hardware import choose_device, cuda_problem
 from .models.catalog import ANIMATIC, MODELS, WAN, Model, find_model
@@ -56,6 +56,14 @@ def prepare(shot: Shot, settings: Settings) -> Job:
         able = [name for name, other in MODELS.items() if not (other.research or _refusal(shot, other, settings))]
         advice = f" Use the model {' or '.join(able)}, which can." if able else ""
         raise BadInput(f"{model.name} cannot make this shot. {refusal}{advice}") from None
+
+
+def with_true_outlines(job: Job) -> Job:
+    """Plans again once SAM 2 has run, since margins and joins depend on how large each actor really is."""
+    if not job.plan.roles or all(actor.has_cutout for actor in job.plan.cut_out):
+        return job
+    outlines = {actor: cut_out(job.shot, actor, job.device).outline for actor in job.plan.cut_out}
+    return replace(job, plan=make_plan(job.shot, job.model.limits, job.settings, outlines))
 
 
 def default_model(settings: Settings) -> tuple[Model, str]:

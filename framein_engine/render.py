@@ -10,7 +10,7 @@ from .errors import RenderFailed
 from .events import Event, Listener, Reporter
 from .finish.folder import TakeFolder
 from .finish.writer import TakeWriter
-from .job import Job
+from .job import Job, with_true_outlines
 from .models.renderer import LoadedModel
 
 TAKE_VERSION = 1
@@ -24,8 +24,11 @@ def render(job: Job, out: Path, listener: Listener | None = None, loaded: Loaded
     folder = TakeFolder(out)
     try:
         with folder.claimed():
-            seconds = _write_frames(job, folder, listener or (lambda event: None), loaded or LoadedModel())
-            record = _describe(job, seconds | {"total": time.perf_counter() - started})
+            report = Reporter(listener)
+            with report.stage("cut out"):
+                job = with_true_outlines(job)
+            _write_frames(job, folder, report, loaded or LoadedModel())
+            record = _describe(job, report.seconds | {"total": time.perf_counter() - started})
             folder.publish(record)
     except OSError as error:
         raise RenderFailed(f"The take could not be written to {out}: {error.strerror or error}.") from error
@@ -34,8 +37,9 @@ def render(job: Job, out: Path, listener: Listener | None = None, loaded: Loaded
     return record
 
 
-def _write_frames(job: Job, folder: TakeFolder, listener: Listener, loaded: LoadedModel) -> dict[str, float]:
+def _write_frames(job: Job, folder: TakeFolder, report: Reporter, loaded: LoadedModel) -> None:
     shot, moments = job.shot, job.moments
+    listener = report.listener or (lambda event: None)
     with TakeWriter(folder.growing, shot, job.settings.keep_canvas, listener) as writer:
 
         def relay(event: Event) -> None:
@@ -43,7 +47,7 @@ def _write_frames(job: Job, folder: TakeFolder, listener: Listener, loaded: Load
             writer.announce()
             listener(event)
 
-        report = Reporter(relay)
+        report.listener = relay
         with report.stage("load"):
             renderer = loaded.renderer_for(job)
         with closing(renderer.frames(job, report, folder)) as frames:
@@ -53,7 +57,6 @@ def _write_frames(job: Job, folder: TakeFolder, listener: Listener, loaded: Load
         with report.stage("write"):
             writer.announce(most_waiting=0)
             writer.close()
-    return report.seconds
 
 
 def _describe(job: Job, seconds: dict[str, float]) -> dict[str, Any]:

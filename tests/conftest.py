@@ -1,9 +1,14 @@
 """Fixtures for every part's tests."""
 
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import support
+
+# Tiny networks gain nothing from threads, and torch's spin against those of the servers that tests start.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

@@ -1,5 +1,6 @@
 """The `framein` command. Commands import what they need when they run, so that help and refusals are quick."""
 
+import io
 import sys
 from importlib.metadata import entry_points, version
 from typing import Annotated
@@ -7,14 +8,17 @@ from typing import Annotated
 import typer
 
 from ..errors import BadInput, FrameinError, WeightsMissing
-from . import rendering
+from . import machine, rendering
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
     app.callback()(_options)
-    for command in (rendering.render,):
+    for command in (rendering.demo, rendering.render, rendering.preview, rendering.schema):
         app.command()(command)
+    for command in (machine.doctor, machine.bench):
+        app.command()(command)
+    app.add_typer(machine.models, name="models")
     for plugin in entry_points(group="framein.commands"):
         plugin.load()(app)
     return app
@@ -33,6 +37,9 @@ def _options(
 
 
 def main() -> None:
+    # A console that cannot show a name must not fail the command.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(prog_name="framein")
     except FrameinError as error:

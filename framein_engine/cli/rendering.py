@@ -1,4 +1,4 @@
-"""`framein render`, `demo` and `preview`."""
+"""The commands that take a shot."""
 
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -49,6 +49,58 @@ def render(
     from ..job import prepare
 
     _run(prepare(loaded_shot, settings), out, yes)
+
+
+def demo(
+    out: Out = Path("framein-demo"),
+    model: ModelName = "auto",
+    quality: QualityName = "final",
+    device: Device = "auto",
+    yes: Yes = False,
+) -> None:
+    """Render a bundled shot with the best model that needs no download."""
+    from dataclasses import replace
+
+    from ..job import prepare
+    from ..settings import Settings
+    from ..shot import read_shot
+
+    shot = read_shot(Path(__file__).parent.parent / "demo" / "shot.json")
+    settings = Settings.check({"model": model, "quality": quality, "device": device}, "options")
+    job = prepare(shot, settings)
+    if model == "auto" and job.missing_weights():
+        reason = f"{job.model.name} is not downloaded; `framein models fetch {job.model.name}` gets it"
+        job = replace(
+            prepare(shot, settings.model_copy(update={"model": "animatic"})), settings=settings, reason=reason
+        )
+    _run(job, out, yes)
+
+
+def preview(
+    shot: ShotPath,
+    out: Annotated[Path | None, Option(help="Default: preview.png beside the shot.", metavar="FILE.png")] = None,
+    model: ModelName = "auto",
+    quality: QualityName = "final",
+) -> None:
+    """Draw a shot's canvas, frame and tracks, and say how it would be rendered."""
+    from ..job import prepare
+    from ..settings import Settings
+    from ..shot import read_shot
+    from ..staging import describe_staging, save_staging
+
+    job = prepare(read_shot(shot), Settings.check({"model": model, "quality": quality}, "options"))
+    out = out or shot.with_name("preview.png")
+    save_staging(job, out)
+    print(*describe_staging(job), f"The preview is {out}", sep="\n")
+
+
+def schema() -> None:
+    """Print the shot file's JSON Schema, which lets an editor check and complete one."""
+    import json
+
+    from ..shot.format import ShotFile
+
+    print(json.dumps(ShotFile.model_json_schema(), indent=2))
 
 
 def _run(job: "Job", out: Path, accepted: bool) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 
 from ..arrays import Floats, Picture
 from ..cutout import Cutout
+from ..cutout.fill import fill
+from ..cutout.overlay import paste
 from ..geometry import resample, resize, transform, translation
 from ..plan.cards import Card
 from ..plan.clips import Clip
@@ -28,7 +30,7 @@ class ClipPictures:
     first_frame: Picture
     tracks: Picture  # one for each frame
     identity: Picture  # black if there is none
-    points: Floats  # what `tracks` shows
+    points: Floats  # (frames, count, 2): what `tracks` shows
 
 
 class Conditioner:
@@ -87,9 +89,6 @@ class Conditioner:
 
     def _first_frame(self, clip: Clip, previous: Picture | None) -> Picture:
         """One filled rectangle on black, which is all that the weights have seen."""
-        from ..cutout.fill import fill
-        from ..cutout.overlay import paste
-
         window = self._plan.window
         rectangle, known = window.pixels(clip.rectangle), window.pixels(self._plan.known)
         frame = np.zeros_like(self.set_picture)

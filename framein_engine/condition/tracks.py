@@ -21,7 +21,9 @@ PUBLISHED_COLOURS = (
     (64, 224, 208),
     (233, 150, 122),
 )
-BLUR_TAPS, BLUR_SIGMA = 45, 3
+BLUR = cv2.getGaussianKernel(45, 3)
+# The authors' kernel is float32, and sums to a hair over 1. That decides where 255 gives way to 254.
+BLURRED_WHITE = 255 * (BLUR @ BLUR.T).astype(np.float32).sum(dtype=np.float64)
 BLUR_REACH = 18  # further out, the blur is lost in float32's rounding of 255
 
 
@@ -62,7 +64,7 @@ def _draw_squares(frame: Picture, starts: Floats, ends: Floats, ink: Floats) -> 
     down = np.diff(_blurred_steps(height)[ys], axis=0)
     strips = (np.diff(_blurred_steps(width)[xs], axis=0).T @ cells).reshape(len(cells), -1)
     for (left, top), (right, bottom) in zip(np.maximum(starts - BLUR_REACH, 0), ends + BLUR_REACH, strict=True):
-        blurred = 255 - down[:, top:bottom].T @ strips[:, 3 * left : 3 * right]
+        blurred = BLURRED_WHITE - down[:, top:bottom].T @ strips[:, 3 * left : 3 * right]
         # The authors truncate from float32, whose rounding is what keeps the background at 255.
         frame[top:bottom, left:right] = blurred.astype(np.float32).reshape(len(blurred), -1, 3).clip(0)
 
@@ -70,4 +72,4 @@ def _draw_squares(frame: Picture, starts: Floats, ends: Floats, ink: Floats) -> 
 @lru_cache(maxsize=4)
 def _blurred_steps(length: int) -> Floats:
     """Row n is the blur of a line whose first n pixels are 1."""
-    return cv2.sepFilter2D(np.tri(length + 1, length, -1), -1, cv2.getGaussianKernel(BLUR_TAPS, BLUR_SIGMA), np.ones(1))
+    return cv2.sepFilter2D(np.tri(length + 1, length, -1), -1, BLUR, np.ones(1))

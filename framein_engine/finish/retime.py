@@ -107,7 +107,7 @@ class Motion:
         x, y = np.broadcast_arrays(columns + flow[..., 0], rows[:, None] + flow[..., 1])
         moved = cv2.remap(self._after, x.copy(), y.copy(), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         difference = cv2.transform(cv2.absdiff(self._before[box.slices], moved), np.full((1, 3), 1 / 3))
-        return cv2.boxFilter(difference, cv2.CV_32F, (3, 3))
+        return np.asarray(cv2.boxFilter(difference, cv2.CV_32F, (3, 3)))
 
     def _detours(self, share: float, now: Sequence[Body]) -> Floats:
         """How far each moving pixel's actor is from the straight, even path between the two frames."""

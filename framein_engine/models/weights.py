@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import WeightsMissing
+from ..errors import FrameinError, WeightsMissing
 
 BASE_PARTS = ("scheduler", "text_encoder", "tokenizer", "vae")
 
@@ -41,12 +41,12 @@ class Weights:
             self._download(on_progress)
         except errors.GatedRepoError:
             raise WeightsMissing(
-                f"{self.repo} is gated. Accept its terms at https://huggingface.co/{self.repo}, then run `hf auth login`."
+                f"These weights are gated. Ask for them at https://huggingface.co/{self.repo}, and run `hf auth login`."
             ) from None
+        except FrameinError:
+            raise
         except Exception as error:
             # The hub's client raises its own errors, its HTTP library's and the system's.
-            if type(error).__module__.startswith("framein"):
-                raise
             raise WeightsMissing(f"Could not download {self.repo}: {error}") from error
         self.folder()
 

@@ -25,8 +25,8 @@ class Card:
     @classmethod
     def estimated(cls, shot: Shot, actor: Actor) -> "Card":
         """From what the shot says alone, before anything is cut out."""
-        if mask := [m for m in (actor.mask, actor.identity and actor.identity.alpha) if m is not None]:
-            return cls(shot, actor, outline(mask[0]))
+        if actor.given_mask is not None:
+            return cls(shot, actor, outline(actor.given_mask))
         if actor.identity:
             return cls(shot, actor, Box.of_size(actor.identity.colour.shape[1::-1]))
         height = actor.height.at(0)[0] if actor.height else shot.plate_box.height * USUAL_HEIGHT

@@ -41,19 +41,20 @@ class Role:
         shown = np.flatnonzero(self._visible)
         self._last_shown = moments[shown[-1]] if shown.size else -1
         self._moments = moments
+        self._strays = not window.holds(self.actor.points(moments[moments < self._last_shown])).all()
         on_plate = self.actor.mask is not None or card.shot.plate_box.holds(self.actor.points([0])).any()
         self.in_plate = on_plate and not self.actor.identity
         self.pictured = on_plate or self.actor.identity is not None
 
     def parking(self, moments: Floats) -> Floats:
-        """(moments, 2): the shift that keeps an actor who is still to be seen waiting at the edge of the canvas."""
+        """(moments, 2): the shift that makes an actor who strays off the canvas, but comes back, wait at its edge."""
         bodies = self.card.bodies(moments)
         low, high, size = bodies[:, :2], bodies[:, 2:], bodies[:, 2:] - bodies[:, :2]
         # Never so near that it shows: where the margin is too thin, the actor hangs over the canvas's edge.
         least = np.minimum(self._window[:2], np.subtract(self._seen[:2], size))
         most = np.maximum(self._window[2:], np.add(self._seen[2:], size))
         shift = np.nan_to_num(np.maximum(0, least - low) - np.maximum(0, high - most))
-        return np.asarray(shift * (moments < self._last_shown)[:, None])
+        return np.asarray(shift * self._strays * (moments < self._last_shown)[:, None])
 
     def body(self, frame: int) -> Box:
         moment = self._moments[frame : frame + 1]

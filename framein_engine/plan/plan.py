@@ -1,5 +1,6 @@
 """The plan of a take."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +32,8 @@ class Plan:
         return self.window.size
 
 
-def make_plan(shot: Shot, limits: Limits, look: Look) -> Plan:
+def make_plan(shot: Shot, limits: Limits, look: Look, outlines: Mapping[Actor, Box] | None = None) -> Plan:
+    """`outlines` are of the actors that have been cut out. The others' are estimated."""
     check_support(shot, limits)
     seen = seen_box(shot)
     known = shot.plate_box if shot.surround is None else seen.snapped_out().intersection(shot.canvas_box)
@@ -40,7 +42,10 @@ def make_plan(shot: Shot, limits: Limits, look: Look) -> Plan:
     if look.quality == "exact":
         return _as_published(shot, limits.clips, seen, known)
 
-    cards = [Card.estimated(shot, actor) for actor in shot.actors]
+    cards = [
+        Card(shot, actor, outlines[actor]) if outlines and actor in outlines else Card.estimated(shot, actor)
+        for actor in shot.actors
+    ]
     if limits.canvas:
         working = window.fitted(shot, seen, cards, limits.clips, look.quality, trim=not look.keep_canvas)
     else:
@@ -49,10 +54,7 @@ def make_plan(shot: Shot, limits: Limits, look: Look) -> Plan:
     moments = np.arange(timing.last_model_frame(shot.frames, stride) + 1) * stride
     roles = tuple(Role(card, moments, working.box, seen) for card in cards)
     clips = tuple(cut_into_clips(shot, roles, moments, working, known, limits.clips, limits.identities))
-    entering = {actor for clip in clips for actor in (clip.identity, *clip.stand_ins)}
-    drawn = {actor for clip in clips for actor in clip.actors}
-    spread = {role.actor for role in roles if role.pictured and len(role.actor.tracks) == 1} & drawn
-    cut_out = tuple(actor for actor in shot.actors if actor in entering or actor in spread)
+    cut_out = tuple(role.actor for role in roles if role.pictured)
     return Plan(working, seen, known, cut_out, stride, clips, roles)
 
 

@@ -44,9 +44,13 @@ class Actor:
         return f'actors[{self.index}] "{self.name}"' if self.name else f"actors[{self.index}]"
 
     @property
+    def given_mask(self) -> Picture | None:
+        """Its outline in its own picture, if the shot gives one. If not, SAM 2 must find it."""
+        return self.identity.alpha if self.identity else self.mask
+
+    @property
     def has_cutout(self) -> bool:
-        """Whether the shot itself gives its outline, so that SAM 2 is not needed."""
-        return (self.identity.alpha if self.identity else self.mask) is not None
+        return self.given_mask is not None
 
     def points(self, frames: ArrayLike) -> Floats:
         """(frames, tracks, 2) on the canvas; NaN behind where the first camera stood."""

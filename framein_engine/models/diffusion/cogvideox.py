@@ -115,4 +115,4 @@ def _rotary(
     fitted = [round(side * scale) for side in grid]
     corner = [round((whole - side) / 2) for whole, side in zip(native, fitted, strict=True)]
     region = corner, [start + side for start, side in zip(corner, fitted, strict=True)]
-    return tuple(get_3d_rotary_pos_embed(features, region, grid, frames, device=device))  # type: ignore[arg-type]
+    return tuple(get_3d_rotary_pos_embed(features, region, grid, frames, device=device))

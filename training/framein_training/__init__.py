@@ -1,0 +1,1 @@
+"""Training, kept apart from the engine."""
