@@ -15,8 +15,9 @@ MOST_TINT = 8.0  # levels by which a patch may be lightened or tinted to fit, so
 DISTANCE_COST = np.array([60_000, 4_000], np.float32)
 HUNCH = 0.3  # what a pixel that only continues its row counts for, against one that is known
 MOST_COMPARED = 3000  # patches with as many sources, each with each
-SEAM = 8  # pixels over which a step at the rim is smoothed out
+SEAM = 12  # pixels over which a step at the rim is smoothed out
 CHUNK_PIXELS = 1 << 17  # worked on at once: small enough for the processor's cache
+MEAN_OF_NEIGHBOURS = np.array([(0, 1, 0), (1, 0, 1), (0, 1, 0)]) / 4
 NEIGHBOURS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
 
 
@@ -109,9 +110,9 @@ class Patches:
         rimmed = cv2.dilate(self._hole.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
         self._paint(np.arange(len(self._corners)), rimmed, MOST_TINT, sharpness=6)
         painted = np.ascontiguousarray(self._picture[..., :3])
-        error = eased = cv2.subtract(original, painted, mask=known, dtype=cv2.CV_16S)
+        error = eased = cv2.subtract(original, painted, mask=known, dtype=cv2.CV_32F)
         for _ in range(SEAM):
-            eased = cv2.copyTo(error, known, cv2.blur(eased, (3, 3)))
+            eased = cv2.copyTo(error, known, cv2.filter2D(eased, -1, MEAN_OF_NEIGHBOURS))
         return cv2.add(painted, eased, dtype=cv2.CV_8U)[self._inner]
 
     def _paint(self, chosen: Floats, where: Picture, most_tint: float, sharpness: float) -> Picture:
