@@ -47,10 +47,10 @@ def serve(
     max_queue: Annotated[int, _under("Limits", "Jobs that one token may have waiting.", min=1)] = Options.max_queue,
 ) -> None:
     """Run the engine as a server, for the Blender add-on and for `framein render --server`."""
-    options = Options(**locals() | {"data": data_folder(data)})
+    chosen: dict[str, Any] = locals() | {"data": data_folder(data)}
     from .serve import run_server
 
-    run_server(options)
+    run_server(Options(**chosen))
 
 
 def token(context: Context, data: Data = None) -> None:

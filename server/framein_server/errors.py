@@ -23,10 +23,6 @@ class Conflict(Refusal):
     status = 409
 
 
-class TooLarge(Refusal):
-    status = 413
-
-
 class QueueFull(Refusal):
     status = 429
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from framein_engine.errors import BadInput
+from framein_engine.errors import BadInput, TooLarge
 from framein_engine.models.weights import Weights
 from framein_engine.settings import Look
 from framein_engine.shot import Shot
@@ -20,7 +20,7 @@ from framein_engine.shot.pictures import count_pixels
 from framein_engine.shot.read import load_shot
 
 from .downloads import Downloads
-from .errors import Conflict, TooLarge
+from .errors import Conflict
 from .offer import Offer
 from .store.disk import require_room, sync
 from .store.folders import SHOT, JobFolders, picture_paths

@@ -66,5 +66,5 @@ def _prepare(shot: Shot, look: Look, model: Model, reason: str) -> Job:
     base = model.base if isinstance(model.base, Path) else None
     # The animatic keeps off the GPU, whose memory a Generate or Cycles may need at that moment.
     device = "auto" if model.generative else "cpu"
-    settings = Settings(**look.model_dump() | {"model": source, "base": base, "device": device})
+    settings = Settings(**look.model_dump(exclude={"model"}), model=source, base=base, device=device)
     return replace(prepare(shot, settings), reason=reason)

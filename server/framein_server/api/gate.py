@@ -7,8 +7,10 @@ from fastapi import Depends, Request
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from framein_engine.errors import FrameinError, TooLarge
+
 from ..address import Address
-from ..errors import Forbidden, Refusal, TooLarge, Unauthorized
+from ..errors import Forbidden, Unauthorized
 from ..store.tokens import Tokens
 from .problems import problem
 
@@ -50,7 +52,7 @@ class Gate:
             if scope["path"] not in self._public:
                 scope["user"] = self._identify(headers)
             self._check_size(headers, int(headers.get("content-length", 0)))
-        except Refusal as refusal:
+        except FrameinError as refusal:
             await problem(refusal)(scope, receive, send_safely)
         else:
             await self._app(scope, receive_within_limit, send_safely)

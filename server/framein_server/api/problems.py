@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
-from framein_engine.errors import FrameinError
+from framein_engine.errors import FrameinError, TooLarge
 
 from ..errors import DiskFull, Refusal
 
@@ -34,7 +34,7 @@ def problem(error: Exception) -> Response:
     detail = str(error)
     if isinstance(error, RequestValidationError):
         detail = "\n".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
-    status = error.status if isinstance(error, Refusal) else 413 if "over the limit" in detail else 422
+    status = error.status if isinstance(error, Refusal) else 413 if isinstance(error, TooLarge) else 422
     # Escaped, since a message may quote text that is not valid Unicode.
     return Response(json.dumps({"detail": detail}), status, HEADERS.get(status), "application/json")
 

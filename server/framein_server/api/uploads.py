@@ -6,10 +6,9 @@ from typing import Any
 
 from fastapi import Request
 
-from framein_engine.errors import BadInput
+from framein_engine.errors import BadInput, TooLarge
 from framein_engine.shot.format import MOST_ACTORS, MOST_FILE_BYTES
 
-from ..errors import TooLarge
 from ..intake import Upload
 
 MOST_FILES = 2 * MOST_ACTORS

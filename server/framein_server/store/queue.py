@@ -145,5 +145,5 @@ class Queue:
             WHERE job = (SELECT number FROM jobs WHERE id = ?) AND number > ? ORDER BY number LIMIT ?"""
         return [JobEvent(*row) for row in self._database.read(query, job, after, limit)]
 
-    def __contains__(self, job: str) -> bool:
+    def __contains__(self, job: object) -> bool:
         return bool(self._database.read("SELECT 1 FROM jobs WHERE id = ?", job))

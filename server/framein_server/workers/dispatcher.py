@@ -126,7 +126,7 @@ class Dispatcher:
             slot.close()
 
     def _place(self, lane: Lane) -> None:
-        while idle := [slot for slot in self.slots if slot.lane == lane and slot.idle]:
+        while idle := [slot for slot in self.slots if slot.lane == lane and slot.idle and slot.runner.available]:
             if (order := self._queue.next_in_line(lane, self._downloads.active())) is None:
                 return
             slot = best_slot(idle, order.model)

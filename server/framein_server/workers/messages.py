@@ -62,6 +62,10 @@ class Runner(Protocol):
     name: str
 
     @property
+    def available(self) -> bool:
+        """False while it cannot be reached, or its GPU is someone else's."""
+
+    @property
     def loaded(self) -> str | None: ...
 
     @property

@@ -16,6 +16,8 @@ from .messages import Cancel, Cut, Ended, Render, Report, WorkerLost
 class WorkerProcess:
     """A `Runner`. On Linux a worker dies with the thread that started it, so call `run` on one that lasts."""
 
+    available = True
+
     def __init__(self, name: str, card: str | None = None) -> None:
         self.name = name
         self._environment = {} if card is None else {"CUDA_VISIBLE_DEVICES": card}

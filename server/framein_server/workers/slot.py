@@ -22,7 +22,7 @@ log = logging.getLogger("framein")
 class WorkerStatus(BaseModel):
     name: str
     lane: Lane
-    state: Literal["idle", "busy"]
+    state: Literal["idle", "busy", "away"]
     job: str | None
     model: str | None
     pid: int | None
@@ -45,9 +45,14 @@ class Slot:
 
     @property
     def status(self) -> WorkerStatus:
-        runner, state = self.runner, "idle" if self.idle else "busy"
+        runner = self.runner
         return WorkerStatus(
-            name=runner.name, lane=self.lane, state=state, job=self.job, model=runner.loaded, pid=runner.pid
+            name=runner.name,
+            lane=self.lane,
+            state="busy" if not self.idle else "idle" if runner.available else "away",
+            job=self.job,
+            model=runner.loaded,
+            pid=runner.pid,
         )
 
     def submit(self, work: Callable[[], Result]) -> Future[Result]:
