@@ -15,6 +15,7 @@ from ..validation import Document
 from .weights import BASE_PARTS, Weights, missing_file
 
 RECORD = "framein.json"
+ADAPTER = "adapter_model.safetensors"
 ACADEMIC = "Its authors allow academic use only."
 
 
@@ -22,9 +23,10 @@ ACADEMIC = "Its authors allow academic use only."
 class Model:
     name: str
     summary: str
-    family: Literal["animatic", "wan", "cogvideox"]
+    family: Literal["animatic", "wan", "cogvideox", "mini"]
     limits: Limits
     checkpoint: Weights | Path | None = None
+    adapter: Path | None = None  # a LoRA to merge into the checkpoint
     base: Weights | Path | None = None
     steps: int = 50
     guidance: float = 5
@@ -45,18 +47,33 @@ class Record(Document):
     """What a checkpoint may say of itself, in `framein.json`, where it differs from its family."""
 
     version: Literal[1] = 1
+    family: Literal["wan", "cogvideox", "mini"] | None = None
+    adapts: str | None = None  # for a LoRA: a model's name, or a checkpoint's folder
     stage: Literal[1, 2] | None = None
     clips: dict[str, Any] = Field(default_factory=dict)
     steps: Annotated[int, Field(ge=1)] | None = None
     guidance: Annotated[float, Field(ge=0)] | None = None
 
 
+def with_record(model: Model, record: Record) -> Model:
+    model = replace(
+        _with_clips(model, record.clips, f"{RECORD}: clips"),
+        steps=record.steps or model.steps,
+        guidance=model.guidance if record.guidance is None else record.guidance,
+    )
+    return _at_stage(model, record.stage) if record.stage else model
+
+
+def _read_record(folder: Path) -> Record:
+    return Record.parse((folder / RECORD).read_bytes(), RECORD) if (folder / RECORD).is_file() else Record()
+
+
 def _authors(name: str, size: float) -> Weights:
     return Weights(repo=f"uva-cv-lab/FrameINO_{name}", size=int(size), terms=ACADEMIC)
 
 
-def _stage_one(model: Model) -> Model:
-    return replace(model, limits=replace(model.limits, identities=False, canvas=False))
+def _at_stage(model: Model, stage: int) -> Model:
+    return replace(model, limits=replace(model.limits, identities=stage == 2, canvas=stage == 2))
 
 
 def _with_clips(model: Model, changes: dict[str, Any], source: str) -> Model:
@@ -115,6 +132,19 @@ COGVIDEOX = Model(
     guidance=6,
     research=True,
 )
+_MINI_FOLDER = Path(__file__).with_name("mini")
+MINI = with_record(
+    Model(
+        name="mini",
+        summary="Wan's architecture, tiny and trained on sprites: a low-resolution proof, not a production model",
+        family="mini",
+        limits=Limits(clips=None),
+        checkpoint=_MINI_FOLDER,
+        needs_gpu=False,
+        research=True,
+    ),
+    _read_record(_MINI_FOLDER),
+)
 _WAN_AT_ONE_SIZE = _with_clips(replace(WAN, research=True), {"heights": (704, 704), "aspects": (1.8, 1.85)}, "wan")
 
 MODELS = {
@@ -129,25 +159,26 @@ MODELS = {
             checkpoint=_authors("Wan2.2_5B_Stage2_MotionINO_v1.5", 10.0e9),
         ),
         replace(
-            _stage_one(_WAN_AT_ONE_SIZE),
+            _at_stage(_WAN_AT_ONE_SIZE, 1),
             name="wan-stage1",
             summary="Wan with tracks alone: no canvas and no identity",
             checkpoint=_authors("Wan2.2_5B_Stage1_Motion_v1.5", 10.0e9),
         ),
         COGVIDEOX,
         replace(
-            _stage_one(COGVIDEOX),
+            _at_stage(COGVIDEOX, 1),
             name="cogvideox-stage1",
             summary="CogVideoX with tracks alone: no canvas and no identity",
             checkpoint=_authors("CogVideoX_Stage1_Motion_v1.0", 11.3e9),
         ),
+        MINI,
     )
 }
 
 
 def find_model(name_or_folder: str, base: Path | None = None) -> Model:
     model = MODELS.get(name_or_folder) or _read_checkpoint(name_or_folder)
-    if base is None or not model.generative:
+    if base is None or model.base is None:
         return model
     if lacking := missing_file(base, BASE_PARTS):
         raise BadInput(f"base: {base} has no {lacking}. It must hold the base model's {', '.join(BASE_PARTS)}.")
@@ -160,24 +191,28 @@ def _read_checkpoint(name: str) -> Model:
         close = difflib.get_close_matches(name.lower(), MODELS, n=1)
         advice = f'Did you mean "{close[0]}"?' if close else f"The models are {', '.join(MODELS)}."
         raise BadInput(f'model: "{name}" is neither a model nor a folder. {advice}')
-    if lacking := missing_file(folder, ("",)):
+    record = _read_record(folder)
+    if (folder / ADAPTER).is_file():
+        model = replace(_adapted(folder, record), adapter=folder)
+    elif lacking := missing_file(folder, ("",)):
         raise BadInput(f"model: {name} has no {lacking}. Give the folder of a Frame In-N-Out checkpoint.")
-    record = Record.parse((folder / RECORD).read_bytes(), RECORD) if (folder / RECORD).is_file() else Record()
-    model, stage = _family_of(folder)
-    model = replace(
-        _with_clips(model, record.clips, f"{RECORD}: clips"),
-        name=folder.name,
-        summary=f"A {model.family} checkpoint in a folder",
-        checkpoint=folder,
-        steps=record.steps or model.steps,
-        guidance=model.guidance if record.guidance is None else record.guidance,
-        research=False,
-    )
-    return _stage_one(model) if (record.stage or stage) == 1 else model
+    else:
+        model = replace(MINI if record.family == "mini" else _family_of(folder), checkpoint=folder)
+    summary = f"A {model.family} {'LoRA' if model.adapter else 'checkpoint'} in a folder"
+    return replace(with_record(model, record), name=folder.name, summary=summary, research=False)
 
 
-def _family_of(folder: Path) -> tuple[Model, int]:
-    """The published model that a checkpoint is built like, and its training stage."""
+def _adapted(lora: Path, record: Record) -> Model:
+    if record.adapts in MODELS and MODELS[record.adapts].generative:
+        return MODELS[record.adapts]
+    if not record.adapts or not (folder := lora / record.adapts).is_dir() or (folder / ADAPTER).is_file():
+        lost = f", and {record.adapts} is none" if record.adapts else ""
+        raise BadInput(f'model: {lora} is a LoRA, so "adapts" in its {RECORD} must name a model or checkpoint{lost}.')
+    return _read_checkpoint(str(folder))
+
+
+def _family_of(folder: Path) -> Model:
+    """The published model that a checkpoint is built like."""
     try:
         config = json.loads((folder / "config.json").read_bytes())
         kind, inputs = config["_class_name"], config["in_channels"] / config["out_channels"]
@@ -185,12 +220,11 @@ def _family_of(folder: Path) -> tuple[Model, int]:
         raise BadInput(f"model: {folder / 'config.json'} is not a diffusers transformer's config.") from None
     if kind == "CogVideoXTransformer3DModel" and inputs == 3:
         frames = config.get("sample_frames", 49)
-        return _with_clips(COGVIDEOX, {"frames": (frames, frames)}, "config.json"), 2 if config.get(
-            "use_FrameIn"
-        ) else 1
+        model = _with_clips(COGVIDEOX, {"frames": (frames, frames)}, "config.json")
+        return _at_stage(model, 2 if config.get("use_FrameIn") else 1)
     if kind == "WanTransformer3DModel" and inputs == 2:
         # Wan's checkpoints share one config, so only the name tells them apart. The hub's cache has it two levels up.
         name = folder.parent.parent.name if folder.parent.name == "snapshots" else folder.name
         model = _WAN_AT_ONE_SIZE if name.endswith("v1.5") else WAN
-        return model, 1 if re.search(r"stage[ _-]?1(?!\d)", name, re.IGNORECASE) else 2
+        return _at_stage(model, 1 if re.search(r"stage[ _-]?1(?!\d)", name, re.IGNORECASE) else 2)
     raise BadInput(f"model: {folder} holds a {kind} that takes no tracks. Give a Frame In-N-Out checkpoint.")

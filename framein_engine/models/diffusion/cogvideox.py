@@ -1,7 +1,7 @@
 """Frame In-N-Out on CogVideoX, as in the paper."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from diffusers.models.embeddings import get_3d_rotary_pos_embed
 from torch import Tensor, nn
 from transformers import T5EncoderModel
 
+from ...arrays import Picture
 from ...condition.clip import ClipPictures
 from ...geometry import Box
 from .family import Conditions, Family, RunBlocks
@@ -35,24 +36,27 @@ class CogVideoX(Family):
 
     def encode(self, pictures: ClipPictures, generator: torch.Generator) -> Conditions:
         """The order of the draws is the authors'."""
-
-        def draw(*shape: int) -> Tensor:
-            return torch.randn(shape, generator=generator).to(self.vae.device)
-
-        def sample(video: Tensor) -> Tensor:
-            posterior = self.vae.encode(video.to(self.vae.dtype)).latent_dist
-            latents: Tensor = posterior.mean.float() + posterior.std.float() * draw(*posterior.mean.shape)
-            return latents * float(self.vae.config.scaling_factor)
-
-        first_frame = sample(self.to_video(pictures.first_frame))
+        draw = partial(self._draw, generator)
+        first_frame = self.encode_video(pictures.first_frame, generator)
         frames = (len(pictures.tracks) - 1) // self.vae.config.temporal_compression_ratio + 1
         noise = draw(1, frames, first_frame.shape[1], *first_frame.shape[3:]).transpose(1, 2)
-        tracks = sample(self.to_video(pictures.tracks))
+        tracks = self.encode_video(pictures.tracks, generator)
         identity = None
         if self.takes_identity:
             video, strength = self.to_video(pictures.identity), torch.exp(-3 + 0.5 * draw(1))
-            identity = sample(video + strength * draw(*video.shape))
+            identity = self._sample(video + strength * draw(*video.shape), generator)
         return Conditions(first_frame, tracks, identity, noise)
+
+    def encode_video(self, pictures: Picture, generator: torch.Generator) -> Tensor:
+        return self._sample(self.to_video(pictures), generator)
+
+    def _sample(self, video: Tensor, generator: torch.Generator) -> Tensor:
+        posterior = self.vae.encode(video.to(self.vae.dtype)).latent_dist
+        latents: Tensor = posterior.mean.float() + posterior.std.float() * self._draw(generator, *posterior.mean.shape)
+        return latents * float(self.vae.config.scaling_factor)
+
+    def _draw(self, generator: torch.Generator, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=generator).to(self.vae.device)
 
     def predict(self, noisy: Tensor, timestep: Tensor, text: Tensor, given: Conditions, run: RunBlocks) -> Tensor:
         """The stock forward pass has positions for one size alone, and none for an identity."""

@@ -51,6 +51,10 @@ class Family(ABC):
     def encode(self, pictures: ClipPictures, generator: torch.Generator) -> Conditions: ...
 
     @abstractmethod
+    def encode_video(self, pictures: Picture, generator: torch.Generator) -> Tensor:
+        """One picture or several, as float32 latents. Training gets its targets from this."""
+
+    @abstractmethod
     def predict(self, noisy: Tensor, timestep: Tensor, text: Tensor, given: Conditions, run: RunBlocks) -> Tensor:
         """What the scheduler needs for a step, shaped as `noisy`. `timestep` has one value for each of the batch."""
 

@@ -11,44 +11,58 @@ from safetensors import SafetensorError
 
 from ...errors import BadInput
 from ...job import Job
+from ..catalog import Model
 from ..weights import Weights
 from .cogvideox import CogVideoX
 from .family import Family
+from .lora import merge_lora
+from .mini import SCHEDULER, Codec, Mini
 from .renderer import Diffusion
 from .text import TextEncoder
 from .tuning import Rig, Tuning
 from .wan import Wan
 
-FAMILIES: dict[str, type[Family]] = {"wan": Wan, "cogvideox": CogVideoX}
+FAMILIES: dict[str, type[Family]] = {"wan": Wan, "cogvideox": CogVideoX, "mini": Mini}
 
 
 def loading_key(job: Job) -> tuple[Any, ...]:
     """Two jobs with the same key can share a loaded model."""
-    folders = _folder(job.model.checkpoint), _folder(job.model.base)
-    written = [file.stat().st_mtime_ns for file in sorted(folders[0].glob("*.safetensors"))]
-    return *folders, written, job.model.limits.identities, Tuning.choose(job.device, job.settings.quality)
+    model = job.model
+    folders = [folder_of(source) for source in (model.checkpoint, model.adapter, model.base) if source]
+    written = [file.stat().st_mtime_ns for folder in folders for file in sorted(folder.glob("*.safetensors"))]
+    return *folders, written, model.limits.identities, Tuning.choose(job.device, job.settings.quality)
 
 
 def load_diffusion(job: Job) -> Diffusion:
-    tuning, base = Tuning.choose(job.device, job.settings.quality), _folder(job.model.base)
+    tuning, base = Tuning.choose(job.device, job.settings.quality), job.model.base and folder_of(job.model.base)
     family = load_family(job, tuning)
     return Diffusion(Rig(family, tuning), TextEncoder(family, base, tuning), repr(loading_key(job)))
 
 
 def load_family(job: Job, tuning: Tuning) -> Family:
+    return assemble_family(load_transformer(job.model, tuning.dtype), job.model, tuning)
+
+
+def load_transformer(model: Model, dtype: torch.dtype) -> Any:
+    transformer = load_network(FAMILIES[model.family].transformer_class, folder_of(model.checkpoint), dtype)
+    if model.adapter:
+        merge_lora(transformer, model.adapter)
+    return transformer
+
+
+def assemble_family(transformer: Any, model: Model, tuning: Tuning) -> Family:
+    kind = FAMILIES[model.family]
+    if kind is Mini:
+        return Mini(transformer, Codec(), kind.scheduler_class(**SCHEDULER), model.limits.identities)
+    base = folder_of(model.base)
+    vae = load_network(kind.vae_class, base / "vae", tuning.vae_dtype)
+    return kind(transformer, vae, kind.scheduler_class.from_pretrained(base / "scheduler"), model.limits.identities)
+
+
+def load_network(network_class: Any, folder: Path, dtype: torch.dtype) -> Any:
     for library in (diffusers, transformers):
         library.utils.logging.set_verbosity_error()
         library.utils.logging.disable_progress_bar()
-    kind, checkpoint, base = FAMILIES[job.model.family], _folder(job.model.checkpoint), _folder(job.model.base)
-    return kind(
-        _load_network(kind.transformer_class, checkpoint, tuning.dtype),
-        _load_network(kind.vae_class, base / "vae", tuning.vae_dtype),
-        kind.scheduler_class.from_pretrained(base / "scheduler"),
-        job.model.limits.identities,
-    )
-
-
-def _load_network(network_class: Any, folder: Path, dtype: torch.dtype) -> Any:
     try:
         found = json.loads((folder / "config.json").read_bytes()).get("_class_name")
         if found != network_class.__name__:
@@ -62,6 +76,6 @@ def _load_network(network_class: Any, folder: Path, dtype: torch.dtype) -> Any:
     return network
 
 
-def _folder(source: Weights | Path | None) -> Path:
-    assert source is not None, "a generative model has both a checkpoint and a base"
+def folder_of(source: Weights | Path | None) -> Path:
+    assert source is not None, "only a model that has this part asks for it"
     return source.folder() if isinstance(source, Weights) else source

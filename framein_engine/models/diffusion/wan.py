@@ -41,13 +41,18 @@ class Wan(Family):
         return nn.functional.pad(embedded, (0, 0, 0, TEXT_TOKENS - embedded.shape[1]))
 
     def encode(self, pictures: ClipPictures, generator: torch.Generator) -> Conditions:
-        tracks = self._encode(pictures.tracks)
+        tracks = self.encode_video(pictures.tracks, generator)
         return Conditions(
-            first_frame=self._encode(pictures.first_frame),
+            first_frame=self.encode_video(pictures.first_frame, generator),
             tracks=tracks,
-            identity=self._encode(pictures.identity) if self.takes_identity else None,
+            identity=self.encode_video(pictures.identity, generator) if self.takes_identity else None,
             noise=torch.randn(tracks.shape, generator=generator).to(tracks.device),
         )
+
+    def encode_video(self, pictures: Picture, generator: torch.Generator) -> Tensor:
+        mean, spread = self._statistics()
+        latents: Tensor = self.vae.encode(self.to_video(pictures)).latent_dist.mode()
+        return (latents.float() - mean) / spread
 
     def predict(self, noisy: Tensor, timestep: Tensor, text: Tensor, given: Conditions, run: RunBlocks) -> Tensor:
         inputs = torch.cat([self.settle(noisy, given), given.tracks], dim=1)
@@ -77,7 +82,8 @@ class Wan(Family):
         normed = (block.norm1(tokens.float()) * (1 + scale) + shift).type_as(tokens)
         attended = block.attn1(normed.flatten(1, 2), None, None, rotary).view_as(tokens)
         tokens = (tokens + attended * gate).type_as(tokens)
-        tokens = tokens + block.attn2(block.norm2(tokens).flatten(1, 2), text, None, None).view_as(tokens)
+        if text.shape[1]:  # `mini` has none
+            tokens = tokens + block.attn2(block.norm2(tokens).flatten(1, 2), text, None, None).view_as(tokens)
         normed = (block.norm3(tokens.float()) * (1 + ffn_scale) + ffn_shift).type_as(tokens)
         return (tokens + block.ffn(normed) * ffn_gate).type_as(tokens)  # type: ignore[no-any-return]
 
@@ -118,11 +124,6 @@ class Wan(Family):
             box.mapped(translation(-of.left, -of.top)) for box, of in zip([*needed, crop], handed, strict=True)
         )
         return crops, last
-
-    def _encode(self, pictures: Picture) -> Tensor:
-        mean, spread = self._statistics()
-        latents: Tensor = self.vae.encode(self.to_video(pictures)).latent_dist.mode()
-        return (latents.float() - mean) / spread
 
     def _statistics(self) -> tuple[Tensor, Tensor]:
         config = self.vae.config

@@ -1,0 +1,46 @@
+"""The subcommands that training adds to `framein`. They import what they need when they run."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+from framein_engine.cli.rendering import Base, Yes
+from framein_engine.errors import BadInput
+
+Recipe = Annotated[str, Argument(help="A TOML file, or a preset: wan, cogvideox, wan-lora, cogvideox-lora or mini.")]
+Out = Annotated[Path, Option(help="The run's folder. A run that is there already is resumed.", metavar="DIR")]
+Data = Annotated[list[Path] | None, Option(help="A folder of samples, or a CSV file. Repeatable.", metavar="PATH")]
+Start = Annotated[str | None, Option(help="The model or checkpoint to start from.", metavar="NAME|DIR")]
+Changes = Annotated[list[str] | None, Option("--set", help="Overrides a setting. Repeatable.", metavar="NAME=VALUE")]
+
+
+def add_commands(app: Typer) -> None:
+    app.command()(train)
+
+
+def train(
+    recipe: Recipe,
+    out: Out,
+    data: Data = None,
+    start: Start = None,
+    base: Base = None,
+    changes: Changes = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")] = "auto",
+    yes: Yes = False,
+) -> None:
+    """Train a Frame In-N-Out model, or teach one your characters with a LoRA."""
+    from .train.recipe import read_recipe
+
+    options: dict[str, Any] = {
+        name: value for name, value in [("data", data), ("start", start), ("base", base)] if value
+    }
+    stages = read_recipe(recipe, changes or (), **options)
+    if not (find_spec("peft") and find_spec("tensorboard")):
+        raise BadInput('Training needs two more packages. Run: pip install "framein[train]"')
+    from .train.run import train
+
+    if result := train(stages, out, device, yes):
+        with_base = f" --base {stages[-1].base}" if stages[-1].base else ""
+        print(f"To use it: framein render SHOT.json --out take --model {result}{with_base}")

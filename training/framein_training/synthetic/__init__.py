@@ -1,0 +1,5 @@
+"""Synthetic clips with known tracks: sprites that move over a background, in and out of a plate."""
+
+from .scene import Move, Scene, Sprite, draw_scene
+
+__all__ = ["Move", "Scene", "Sprite", "draw_scene"]

@@ -1,0 +1,1 @@
+"""From footage on disk to batches of latents."""

@@ -1,0 +1,105 @@
+"""Sorts one process's share of the examples into batches of one shape, and steps over broken samples."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, count, tee
+from time import perf_counter
+from typing import Any, cast
+
+import cv2
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from framein_engine.errors import BadInput
+from framein_engine.models.diffusion.family import Conditions, Family
+
+from .examples import Broken, Example, Examples
+from .prompts import Prompts
+
+
+@dataclass
+class Bookmark:
+    """Where a process is in the sequence of examples."""
+
+    next: int
+    waiting: list[int] = field(default_factory=list)  # read, but not yet in a full batch
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    video: Tensor
+    given: Conditions
+    text: Tensor
+
+
+class Batches:
+    def __init__(
+        self, examples: Examples, family: Family, bookmark: Bookmark, processes: int, skip: Callable[[Broken], None]
+    ) -> None:
+        self._examples, self._family, self._skip = examples, family, skip
+        self._next, self._processes = bookmark.next, processes
+        self._unread = list(bookmark.waiting)
+        self._buckets: dict[torch.Size, dict[int, Example]] = defaultdict(dict)
+        self.encoding_seconds = 0.0
+
+    @property
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self._next, sorted(chain(self._unread, *self._buckets.values())))
+
+    def __iter__(self) -> Iterator[list[Example]]:
+        stage, failures = self._examples.stage, 0
+        for position, item in self._items():
+            if position in self._unread:
+                self._unread.remove(position)
+            else:
+                self._next = position + self._processes
+            if isinstance(item, Broken):
+                self._skip(item)
+                # A process sees only its share of each epoch, so a run of bad luck can outlast one.
+                if (failures := failures + 1) > 2 * len(self._examples.entries) + 100:
+                    raise BadInput(f"data: no sample can be used. The last was {item.name}: {item.reason}")
+                continue
+            started, failures = perf_counter(), 0
+            example = self._examples.encode(self._family, item)
+            self.encoding_seconds += perf_counter() - started
+            shape = example.latents["video"].shape
+            self._buckets[shape][position] = example
+            if len(self._buckets[shape]) == stage.micro_batch:
+                yield list(self._buckets.pop(shape).values())
+
+    def _items(self) -> Iterator[tuple[int, Any]]:
+        positions, ahead = tee(chain(list(self._unread), count(self._next, self._processes)))
+        workers = self._examples.stage.workers
+        loader = DataLoader(
+            cast("Dataset[Any]", self._examples),
+            batch_size=None,
+            sampler=ahead,
+            num_workers=workers,
+            collate_fn=_as_it_is,
+            worker_init_fn=_one_thread,
+        )
+        return zip(positions, loader, strict=False)
+
+
+def collate(examples: list[Example], prompts: Prompts, generator: torch.Generator, device: torch.device) -> Batch:
+    """With fresh noise."""
+    latents = {
+        name: torch.cat([example.latents[name] for example in examples]).to(device, torch.float32)
+        for name in examples[0].latents
+    }
+    noise = torch.randn(latents["video"].shape, generator=generator).to(device)
+    embedded = {prompt: prompts[prompt] for prompt in {example.prompt for example in examples}}
+    text = torch.cat([embedded[example.prompt] for example in examples]).to(device)
+    return Batch(
+        latents["video"], Conditions(latents["first_frame"], latents["tracks"], latents.get("identity"), noise), text
+    )
+
+
+def _as_it_is(item: Any) -> Any:
+    return item
+
+
+def _one_thread(_: int) -> None:
+    cv2.setNumThreads(0)

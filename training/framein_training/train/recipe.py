@@ -1,0 +1,172 @@
+"""What to train and how: a TOML file, or a preset."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from framein_engine.errors import BadInput
+from framein_engine.models.catalog import MODELS
+from framein_engine.validation import Document, Real, Whole
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
+STAGES = {"stage1": 1, "stage2": 2}
+PATHS = ("base", "videos", "identities")
+PATH_LISTS = ("data", "validation")
+
+Count = Annotated[Whole, Field(ge=1)]
+CountOrZero = Annotated[Whole, Field(ge=0)]
+Share = Annotated[Real, Field(ge=0, le=1)]
+Positive = Annotated[Real, Field(gt=0)]
+Beta = Annotated[Real, Field(ge=0, lt=1)]
+
+
+class Stage(Document):
+    """The settings of one stage. docs/training.md explains each."""
+
+    number: Literal[1, 2]
+
+    family: Literal["wan", "cogvideox", "mini"]
+    start: str | None = None  # a model's name or a checkpoint's folder; else the stage before, or the base
+    base: Path | None = None
+    network: dict[str, Any] = Field(default_factory=dict)  # the transformer's config, to start from random weights
+    clips: dict[str, Any] = Field(default_factory=dict)  # limits for the checkpoint to record
+    sampling_steps: Count | None = None  # likewise
+    lora_rank: CountOrZero = 0
+
+    data: tuple[Path, ...] = ()
+    videos: Path | None = None  # what a CSV's paths start from, if not its own folder
+    identities: Path | None = None
+    synthetic: CountOrZero = 0  # clips
+    validation: tuple[Path, ...] = ()
+    sizes: Annotated[tuple[tuple[Count, Count], ...], Field(min_length=1)]
+    frames: Annotated[tuple[Annotated[Whole, Field(ge=5)], ...], Field(min_length=1)]
+    variants: Count = 8  # how many augmented forms of each sample there are
+    keep_points: Annotated[Real, Field(gt=0, le=1)]
+    double_speed: Share = 0
+    drop_identity: Share = 0.15
+    drop_text: Share = 0
+    drop_first_frame: Share = 0
+
+    steps: Count
+    batch: Count = 8  # examples in a step, over all processes
+    micro_batch: Count = 1  # examples in a pass
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    rate: Positive
+    betas: tuple[Beta, Beta] = (0.9, 0.999)
+    eps: Positive = 1e-8
+    weight_decay: Annotated[Real, Field(ge=0)] = 1e-4
+    gradient_norm: Positive = 1
+    warm_up: CountOrZero = 100  # steps
+    cool_down: CountOrZero = 0
+    seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
+
+    precision: Literal["bf16", "float32"] = "bf16"
+    recompute: bool = True  # gradient checkpointing
+    compile: bool = False
+    shard: bool = False  # FSDP in place of DDP
+    workers: CountOrZero = 2
+    save_every: Count = 500
+    validate_every: CountOrZero = 500
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not (self.data or self.synthetic):
+            raise ValueError("there is nothing to train on. Give --data, a folder of samples or a CSV file.")
+        if self.lora_rank and not self.start:
+            raise ValueError("lora_rank: a LoRA adapts a trained model. Name one with start.")
+        if self.family == "mini" and not (self.network or self.start or self.number == 2):
+            raise ValueError("mini has no base to start from. Give a [network] or a start.")
+        return self
+
+    @property
+    def name(self) -> str:
+        return f"stage{self.number}"
+
+    def rate_at(self, step: int) -> float:
+        """Steps count from 0. Constant between a linear warm-up and a linear cool-down."""
+        return self.rate * min(1, (step + 1) / max(1, self.warm_up), (self.steps - step) / max(1, self.cool_down))
+
+
+def read_recipe(name_or_file: str, changes: Sequence[str] = (), **options: Any) -> list[Stage]:
+    """Settings at the top hold for each stage that has a table. `changes` and `options` override both."""
+    recipe = _read_file(name_or_file)
+    overrides = _anchored(options, Path.cwd())
+    for change in changes:
+        overrides = _merged(overrides, _anchored(_parse_change(change), Path.cwd()))
+    stages: list[Stage] = []
+    for name, number in STAGES.items():
+        if name not in recipe and name not in overrides:
+            continue
+        settings: dict[str, Any] = {"number": number}
+        for layer in (recipe, overrides):
+            shared = {key: value for key, value in layer.items() if key not in STAGES}
+            if stages:
+                shared.pop("start", None)  # it starts from the stage before
+            settings = _merged(_merged(settings, shared), layer.get(name, {}))
+        stages.append(Stage.check(settings, f"{name_or_file}, {name}"))
+    if not stages:
+        raise BadInput(f"{name_or_file}: add a [stage1] table, a [stage2] table or both, to say what to train.")
+    return stages
+
+
+def _read_file(name_or_file: str) -> dict[str, Any]:
+    path = PRESETS.get(name_or_file, Path(name_or_file))
+    try:
+        recipe = _anchored(tomllib.loads(path.read_text("utf-8-sig")), path.absolute().parent)
+    except OSError as error:
+        raise BadInput(f"Cannot read the recipe {path}: {error.strerror}. The presets are {_presets()}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise BadInput(f"{path} is not TOML in UTF-8: {error}.") from None
+    if (preset := recipe.pop("preset", None)) is None:
+        return recipe
+    if not isinstance(preset, str) or preset not in PRESETS:
+        raise BadInput(f'{path}: preset: there is no "{preset}". The presets are {_presets()}.')
+    inherited = _read_file(preset)
+    for name in STAGES.keys() & inherited.keys():
+        # What this file says for every stage outranks what the preset says for one.
+        inherited[name] = {key: value for key, value in inherited[name].items() if key not in recipe}
+    return _merged(inherited, recipe)
+
+
+def _presets() -> str:
+    return ", ".join(PRESETS)
+
+
+def _parse_change(change: str) -> dict[str, Any]:
+    """A value that is not TOML is taken as text, so that names need no quotes."""
+    name, equals, value = change.partition("=")
+    for text in (change, f"{name}='{value}'") if equals else ():
+        try:
+            return tomllib.loads(text)
+        except tomllib.TOMLDecodeError:
+            continue
+    raise BadInput(f'--set: cannot read "{change}". Write it as NAME=VALUE, such as stage2.steps=1000.')
+
+
+def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """With its paths made absolute. Values of the wrong type are left for `Stage` to refuse."""
+
+    def absolute(path: Any) -> Any:
+        return (folder / Path(path).expanduser()).resolve() if isinstance(path, str | Path) else path
+
+    anchored = dict(settings)
+    for key, value in settings.items():
+        if key in STAGES:
+            if not isinstance(value, dict):
+                raise BadInput(f"{key} must be a table of settings, as in [{key}].")
+            anchored[key] = _anchored(value, folder)
+        elif key in PATH_LISTS:
+            anchored[key] = [absolute(path) for path in (value if isinstance(value, list) else [value])]
+        elif key in PATHS:
+            anchored[key] = absolute(value)
+        elif key == "start" and isinstance(value, str) and value not in MODELS:
+            anchored[key] = str(absolute(value))
+    return anchored
+
+
+def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    tables = {key for key, value in over.items() if isinstance(value, dict) and isinstance(under.get(key), dict)}
+    return under | over | {key: _merged(under[key], over[key]) for key in tables}

@@ -1,0 +1,149 @@
+"""A recipe's stages, one after the other, from wherever an earlier try got to."""
+
+import gc
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from filelock import FileLock, Timeout
+from rich.progress import track
+
+from framein_engine.cli.terminal import console, fetch_weights
+from framein_engine.errors import BadInput, Cancelled
+from framein_engine.hardware import choose_device
+from framein_engine.models.diffusion.family import Family
+from framein_engine.models.diffusion.loading import assemble_family, folder_of
+from framein_engine.models.diffusion.text import TextEncoder
+from framein_engine.models.diffusion.tuning import Tuning, is_out_of_memory
+
+from .checkpoints import StageFolder
+from .data.cache import Cache
+from .data.examples import Examples
+from .data.prompts import Prompts
+from .data.sample import Entry
+from .data.sources import training_entries, validation_entries
+from .origin import Origin
+from .recipe import Stage
+from .student import Student
+from .trainer import Trainer, TrainingFailed
+
+OUT_OF_MEMORY = "Out of memory. Lower micro_batch, sizes or frames; train a LoRA; or set shard on several cards."
+
+
+def train(stages: Sequence[Stage], out: Path, device: str = "auto", accepted: bool = False) -> Path | None:
+    """Returns the last stage's checkpoint, in the first process. `accepted` is a yes to the terms of downloads."""
+    accelerator = Accelerator(
+        cpu=choose_device(device) == "cpu",
+        mixed_precision="no",  # each stage has its own
+        kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True)],
+    )
+    folders = [
+        StageFolder(out.absolute(), stage, sum(earlier.steps for earlier in stages[:index]))
+        for index, stage in enumerate(stages)
+    ]
+    try:
+        # A mistake in the second stage should not come to light when the first has run for a week.
+        finished = [folder.is_finished() for folder in folders]
+        entries = [[] if done else _check(f.stage, accelerator) for f, done in zip(folders, finished, strict=True)]
+        with _claimed(out, accelerator), _stop_requests() as asked_to_stop:
+            for index, folder in enumerate(folders):
+                if not finished[index]:
+                    origin = Origin.of(folder.stage, folders[index - 1].result if index else None)
+                    _train_stage(accelerator, origin, folder, entries[index], accepted, asked_to_stop)
+                    accelerator.free_memory()
+    except OSError as error:
+        raise TrainingFailed(f"Cannot write to {out}: {error.strerror or error}. The checkpoints are sound.") from error
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise TrainingFailed(OUT_OF_MEMORY) from None
+        raise
+    gc.collect()
+    accelerator.end_training()
+    return folders[-1].result if accelerator.is_main_process else None
+
+
+def _check(stage: Stage, accelerator: Accelerator) -> list[Entry]:
+    if stage.batch % (together := stage.micro_batch * accelerator.num_processes):
+        raise BadInput(f"batch: {stage.batch} must be a multiple of {together}, micro_batch times the processes.")
+    Origin.of(stage, None)
+    entries = training_entries(stage)
+    validation_entries(stage, entries)
+    return entries
+
+
+def _train_stage(
+    accelerator: Accelerator,
+    origin: Origin,
+    folder: StageFolder,
+    entries: Sequence[Entry],
+    accepted: bool,
+    asked_to_stop: Callable[[], bool],
+) -> None:
+    stage, model = origin.stage, origin.model
+    with accelerator.local_main_process_first():
+        fetch_weights([weights for weights in model.weights if not weights.present], accepted)
+    tuning = Tuning.choose(str(accelerator.device), "exact")
+    torch.manual_seed(stage.seed)
+    frozen_dtype = torch.bfloat16 if stage.lora_rank and stage.precision == "bf16" else torch.float32
+    family = assemble_family(origin.transformer(frozen_dtype), model, tuning)
+
+    base = folder_of(model.base) if model.base else None
+    cache = Cache.of(folder.out / "cache", (stage.family, base))
+    # Latents are large, and worth keeping only if their turn comes again.
+    reused = stage.steps * stage.batch > len(entries) * stage.variants
+    examples = Examples(entries, stage, origin.limits, cache if reused else None)
+    held_out = replace(examples, entries=validation_entries(stage, entries), cache=None)
+    prompts = _embed_prompts(accelerator, family, base, tuning, cache, [*entries, *held_out.entries])
+
+    family.vae.to(accelerator.device)
+    trainer = Trainer(accelerator, origin, Student(family, stage, accelerator), folder, examples, held_out, prompts)
+    if not trainer.run(asked_to_stop):
+        raise Cancelled(f"Stopped and saved at step {trainer.step} of {stage.name}. The same command goes on from it.")
+    if accelerator.is_main_process:
+        skipped = f" Skipped {len(trainer.skipped)} of {len(entries)} samples, named in its training.json."
+        console.print(f"Finished {stage.name} in {folder.result}.{skipped if trainer.skipped else ''}")
+
+
+def _embed_prompts(
+    accelerator: Accelerator, family: Family, base: Path | None, tuning: Tuning, cache: Cache, entries: Sequence[Entry]
+) -> Prompts:
+    prompts = Prompts(TextEncoder(family, base, tuning), cache)
+    own = prompts.missing(entries[accelerator.process_index :: accelerator.num_processes])
+    quiet = not (accelerator.is_main_process and console.is_terminal)
+    for _ in track(prompts.embed(own), "prompts", len(own), console=console, transient=True, disable=quiet):
+        pass
+    accelerator.wait_for_everyone()
+    return prompts
+
+
+@contextmanager
+def _claimed(out: Path, accelerator: Accelerator) -> Iterator[None]:
+    with ExitStack() as held:
+        if accelerator.is_main_process:
+            out.mkdir(parents=True, exist_ok=True)
+            try:
+                held.enter_context(FileLock(out / ".lock", blocking=False))
+            except Timeout:
+                raise BadInput(f"out: another run is training in {out}. Stop it, or choose another folder.") from None
+        yield
+
+
+@contextmanager
+def _stop_requests() -> Iterator[Callable[[], bool]]:
+    """Ctrl-C, or a scheduler's SIGTERM, lets the step end and be saved. A second one acts as it always does."""
+    received: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        signal.signal(number, usual[signal.Signals(number)])
+
+    usual = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
