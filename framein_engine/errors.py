@@ -23,3 +23,9 @@ class RenderFailed(FrameinError):
 
 class Cancelled(FrameinError):
     """Raised by a listener to stop a render."""
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """By the message, since only some of torch's and OpenCV's allocators have a class for it."""
+    signs = ("out of memory", "ALLOC_FAILED", "can't allocate memory", "not enough memory", "Insufficient memory")
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .errors import RenderFailed
+from .errors import FrameinError, RenderFailed, is_out_of_memory
 from .events import Event, Listener, Reporter
 from .finish.folder import TakeFolder
 from .finish.writer import TakeWriter
@@ -32,8 +32,10 @@ def render(job: Job, out: Path, listener: Listener | None = None, loaded: Loaded
             folder.publish(record)
     except OSError as error:
         raise RenderFailed(f"The take could not be written to {out}: {error.strerror or error}.") from error
-    except MemoryError:
-        raise RenderFailed("This machine ran out of memory. Use a smaller plate or canvas.") from None
+    except Exception as error:
+        if isinstance(error, FrameinError) or not is_out_of_memory(error):
+            raise
+        raise RenderFailed("Out of memory. Close other programs, or use a smaller plate or canvas.") from error
     return record
 
 

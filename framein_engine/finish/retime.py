@@ -11,6 +11,8 @@ from ..arrays import Floats, Picture
 from ..geometry import Box
 
 STILL = 0.5  # pixels between two model frames
+KEYS_ALLOWANCE = 2  # levels
+WORST_MATCH = 20  # levels
 SMALLEST_FLOW_SIDE = 32  # OpenCV's DIS fails on pictures much smaller
 
 
@@ -45,22 +47,23 @@ class Motion:
         self._before, self._after, self._start, self._end = before, after, start, end
         height, width = before.shape[:2]
         self._whole = Box.of_size((width, height))
-        flow = self._flow()
-        rows, columns = np.nonzero(cv2.magnitude(*cv2.split(flow)) > STILL)
-        # Faster things are usually nearer, so they are drawn last.
-        order = np.linalg.norm(flow[rows, columns], axis=1).argsort()
-        self._origins = np.stack([columns[order], rows[order]], axis=1)
-        self._steps = flow[rows[order], columns[order]]
-        # The set is hidden in one frame or the other wherever something that moves stands in it.
-        self._hidden_before, self._hidden_after = (self._cover(self._origins + at * self._steps) for at in (0, 1))
+        flow, errors = self._flow()
+        rows, columns = np.nonzero((cv2.magnitude(*cv2.split(flow)) > STILL) & (errors < WORST_MATCH))
+        # The set that is about to be covered has no true match, and finds a poor one. The best are drawn last.
+        order = errors[rows, columns].argsort()[::-1]
+        rows, columns = rows[order], columns[order]
+        self._origins, self._steps = np.stack([columns, rows], axis=1), flow[rows, columns]
+        # Where a mover stands in one frame, the set is seen in the other.
+        leaving, arriving = (self._doubt(self._origins + at * self._steps, errors[rows, columns]) for at in (0, 1))
+        self._set_is_before, self._set_is_after = (arriving < leaving).view("u1"), (leaving < arriving).view("u1")
+        self._set_is_hidden = np.maximum(leaving, arriving) < KEYS_ALLOWANCE
 
     def between(self, share: float, now: Sequence[Body]) -> Picture:
         frame = cv2.addWeighted(self._before, 1 - share, self._after, share, 0)
-        if not len(self._origins):
-            return frame
-        cv2.copyTo(self._after, cv2.subtract(self._hidden_before, self._hidden_after), frame)
-        cv2.copyTo(self._before, cv2.subtract(self._hidden_after, self._hidden_before), frame)
-        travelled = share * self._steps + self._detours(share, now)
+        cv2.copyTo(self._before, self._set_is_before, frame)
+        cv2.copyTo(self._after, self._set_is_after, frame)
+        detours = self._detours(share, now)
+        travelled = share * self._steps + detours
         inside, (rows, columns) = self._landings(self._origins + travelled)
         mover = np.zeros(frame.shape[:2], np.float32)  # float, for OpenCV's morphology; exact up to 2 ** 24
         mover[rows, columns] = np.flatnonzero(inside) + 1
@@ -76,9 +79,13 @@ class Motion:
             frame[rows, columns] = (
                 _sample(self._before, origins) * (1 - weights) + _sample(self._after, ends) * weights + 0.5
             )
+        if np.abs(detours).max(initial=0) > 1:
+            # An actor who steps aside uncovers what neither frame shows.
+            unseen = (self._set_is_hidden & (mover == 0)).view("u1")
+            frame = cv2.inpaint(frame, unseen, 2, cv2.INPAINT_TELEA)
         return frame
 
-    def _flow(self) -> Floats:
+    def _flow(self) -> tuple[Floats, Floats]:
         """For each pixel, whichever explains the later frame best: no motion, the optical flow, or its actor's keys."""
         grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (self._before, self._after)]
         height, width = grey[0].shape
@@ -89,14 +96,16 @@ class Motion:
             self._prefer(optical, self._whole, flow, least_error)
         for start, end in zip(self._start, self._end, strict=True):
             step = (end.centre - start.centre).astype(np.float32)
-            if np.isfinite(step).all() and not (box := start.box.snapped_out().intersection(self._whole)).empty:
+            if (
+                np.isfinite(step).all()
+                and not (box := start.box.grown(2, 2).snapped_out().intersection(self._whole)).empty
+            ):
                 # The keys win a tie, as inside a plain-coloured actor, where any motion explains the picture.
-                least_error[box.slices] += 1
-                self._prefer(step, box, flow, least_error)
-        return flow
+                self._prefer(step, box, flow, least_error, allowance=KEYS_ALLOWANCE)
+        return flow, least_error
 
-    def _prefer(self, candidate: Floats, box: Box, flow: Floats, least_error: Floats) -> None:
-        error = self._mismatch(box, candidate)
+    def _prefer(self, candidate: Floats, box: Box, flow: Floats, least_error: Floats, allowance: float = 0) -> None:
+        error = self._mismatch(box, candidate) - allowance
         better = error < least_error[box.slices]
         np.copyto(flow[box.slices], candidate, where=better[..., None])
         np.copyto(least_error[box.slices], error, where=better)
@@ -115,7 +124,7 @@ class Motion:
         for start, end, body in zip(self._start, self._end, now, strict=True):
             detour = body.centre - (1 - share) * start.centre - share * end.centre
             if np.abs(detour).max() > STILL / 4:
-                detours[start.box.grown(2, 2).holds(self._origins)] = detour
+                detours[start.box.grown(3, 3).holds(self._origins)] = detour
         return detours
 
     def _landings(self, points: Floats) -> tuple[Floats, tuple[Floats, Floats]]:
@@ -123,10 +132,12 @@ class Motion:
         inside = self._whole.holds(pixels)
         return inside, (pixels[inside, 1], pixels[inside, 0])
 
-    def _cover(self, points: Floats) -> Picture:
-        cover = np.zeros(self._before.shape[:2], np.uint8)
-        cover[self._landings(points)[1]] = 1
-        return cv2.dilate(cover, np.ones((5, 5), np.uint8))
+    def _doubt(self, points: Floats, errors: Floats) -> Floats:
+        """For each pixel, how poor the best match is that puts a mover on it, or beside it."""
+        doubt = np.full(self._before.shape[:2], WORST_MATCH, np.float32)
+        inside, pixels = self._landings(points)
+        doubt[pixels] = errors[inside]
+        return cv2.erode(doubt, np.ones((5, 5), np.uint8))
 
 
 def _sample(picture: Picture, points: Floats) -> Floats:

@@ -12,7 +12,8 @@ _SAMENESS = np.interp(np.arange(256), (SURELY_SAME, SURELY_CHANGED), (1, 0)).ast
 # A larger shift than this is the shot's own doing, such as a light going out.
 MOST_GAIN, MOST_OFFSET = 0.15, 24
 LEAST_UNCHANGED = 0.3
-THUMBNAIL = (96, 54)
+THUMBNAIL = (32, 18)  # coarse, so that softened detail is not taken for lost contrast
+LEAST_VARIANCE = 15**2  # a channel with a narrower range says little about gain
 
 
 def sameness(frame: Picture, other: Picture, within: Box) -> Floats:
@@ -47,8 +48,7 @@ class Steadier:
         return blend(frame, self._given, sameness(frame, self._first, self._filled))
 
     def _thumbnail(self, frame: Picture) -> Floats:
-        part = frame[self._filled.slices]
-        samples = cv2.resize(cv2.blur(part, (5, 5)), THUMBNAIL, interpolation=cv2.INTER_NEAREST)
+        samples = cv2.resize(frame[self._filled.slices], THUMBNAIL, interpolation=cv2.INTER_AREA)
         return samples.reshape(-1, 3).astype(np.float64)
 
     def _fit_grade(self, source: Floats) -> None:
@@ -61,8 +61,9 @@ class Steadier:
                 return
             ours, theirs = source[same].mean(axis=0), self._target[same].mean(axis=0)
             spread = source[same] - ours
-            # The added 1 leaves the gain of a flat channel alone.
-            gain = ((spread * (self._target[same] - theirs)).mean(axis=0) + 1) / ((spread**2).mean(axis=0) + 1)
-            gain = gain.clip(1 - MOST_GAIN, 1 + MOST_GAIN)
+            covariance = (spread * (self._target[same] - theirs)).mean(axis=0)
+            gain = ((covariance + LEAST_VARIANCE) / (spread.var(axis=0) + LEAST_VARIANCE)).clip(
+                1 - MOST_GAIN, 1 + MOST_GAIN
+            )
             offset = ours + (theirs - ours).clip(-MOST_OFFSET, MOST_OFFSET) - ours * gain
         self._grade = np.column_stack([np.diag(gain), offset])

@@ -58,6 +58,8 @@ def fitted(shot: Shot, seen: Box, cards: Sequence[Card], limits: ClipLimits, qua
     """What the camera sees and the room that the actors need, in a shape and at a size that the model knows."""
     square = np.array([shot.pixel_aspect, 1] * 2)  # to pixels that are as wide as they are high
     aspects = _aspects(limits, quality)
+    if quality != "draft":
+        aspects = aspects[0], max(aspects[0], min(aspects[1], limits.most_pixels / limits.heights[1] ** 2))
     wanted = _wanted_margins(shot, seen, cards, trim) * square
     box = _afford(Box(*seen * square), wanted, aspects)
     width, height = _working_size(box.width, box.height, limits, quality)

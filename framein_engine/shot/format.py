@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, Strict, model_validator
+from pydantic import AfterValidator, Field, Strict, field_validator, model_validator
 
 from ..errors import TooLarge
 from ..validation import Document, Real, Whole
@@ -89,6 +89,14 @@ class ActorEntry(Document):
     turn: Angles | None = None
     lean: Angles | None = None
     anchor: tuple[Number, Number] = (0.5, 0.5)
+
+    @field_validator("tracks", "tracks_3d", mode="before")
+    @classmethod
+    def _not_a_bare_track(cls, tracks: object) -> object:
+        match tracks:
+            case [[int() | float(), *_], *_]:
+                raise ValueError("is a list of tracks, each a list of keys. Put one more pair of brackets around it.")
+        return tracks
 
     @model_validator(mode="after")
     def _one_of_each(self) -> Self:

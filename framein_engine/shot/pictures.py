@@ -14,6 +14,7 @@ from ..errors import BadInput, TooLarge
 from .shot import Identity
 
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "TGA")
+LOSSY = ("JPEG", "WEBP", "AVIF")
 MOST_PIXELS = 128_000_000
 LONGEST_SIDE = 16_384
 MOST_FILE_BYTES = 2**30
@@ -76,6 +77,9 @@ def read_mask(path: Path, label: str) -> Picture:
         else:
             layers = np.asarray(image.convert("RGBA"))
             levels = layers[..., 3] if layers[..., 3].min() < 128 else layers[..., :3].max(axis=2)
+        if image.format in LOSSY:
+            # Compression leaves ripples around the outline, which would count as part of the actor.
+            levels = np.interp(levels, levels.max() * np.array([0.25, 0.75]) + (0, 1e-6), (0, 255)).astype(np.uint8)
     if not (brightest := levels.max()):
         raise BadInput(f"{label} is empty. Paint it white where the actor is.")
     return levels if levels.dtype == np.uint8 and brightest == 255 else np.rint(levels * (255 / brightest)).astype("u1")

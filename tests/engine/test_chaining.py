@@ -75,12 +75,12 @@ def test_the_plate_holds_its_colour_and_detail_through_many_joins(tmp_path, tiny
     assert np.array_equal(frames[0], job.shot.plate)
     untouched = np.s_[70:]
     softened = cv2.resize(cv2.resize(job.shot.plate, job.plan.window.pixels(job.shot.plate_box).size), (WIDTH, HEIGHT))
-    assert psnr(softened[untouched], job.shot.plate[untouched]) < 36
-    assert min(psnr(frame[untouched], job.shot.plate[untouched]) for frame in frames) > 44
+    assert psnr(softened[untouched], job.shot.plate[untouched]) < 41
+    assert min(psnr(frame[untouched], job.shot.plate[untouched]) for frame in frames) > 50
     # What moves is not replaced by the plate, so this shows the grade: uncorrected, it drifts 11 levels a clip.
     for frame in frames[1:]:
         x, y = centre_of(frame, RED).astype(int)
-        assert np.abs(frame[y - 4 : y + 4, x - 4 : x + 4].mean(axis=(0, 1)) - RED).max() < 12
+        assert np.abs(frame[y - 4 : y + 4, x - 4 : x + 4].mean(axis=(0, 1)) - RED).max() < 8
 
 
 def test_a_join_changes_the_picture_no_more_than_any_other_frame(tmp_path, tiny_wan):

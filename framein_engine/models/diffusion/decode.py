@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ...arrays import Picture
-from ...errors import RenderFailed
+from ...errors import RenderFailed, is_out_of_memory
 from ...geometry import Box
-from .tuning import CPU, OUT_OF_MEMORY, Rig, is_out_of_memory
+from .tuning import CPU, OUT_OF_MEMORY, Rig
 
 NOT_A_NUMBER = "The model's output is NaN. Its weights may be damaged: fetch them again, or try quality exact."
 

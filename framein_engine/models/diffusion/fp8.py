@@ -15,16 +15,13 @@ ALIGNMENT = 16  # the kernel's
 
 
 class Fp8Linear(nn.Module):
-    weight: Tensor
-    weight_scales: Tensor
-    bias: Tensor | None
-
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight, scales = _quantise(linear.weight.detach())
-        self.register_buffer("weight", weight)
-        self.register_buffer("weight_scales", scales.reshape(1, -1))
-        self.register_buffer("bias", None if linear.bias is None else linear.bias.detach())
+        # Parameters, not buffers, so that the compiler takes their sizes as fixed.
+        self.weight = nn.Parameter(weight, requires_grad=False)
+        self.weight_scales = nn.Parameter(scales.reshape(1, -1), requires_grad=False)
+        self.bias = linear.bias
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows, scales = _quantise(inputs.reshape(-1, inputs.shape[-1]))

@@ -11,9 +11,10 @@ from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.fx.experimental import _config as shape_config
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ...errors import RenderFailed
+from ...errors import RenderFailed, is_out_of_memory
 from ...settings import Quality
 from .family import Family
 from .fp8 import convert_to_fp8, has_fp8
@@ -54,12 +55,6 @@ class Tuning:
             fp8=quality != "exact" and capability >= (8, 9) and has_fp8(device),
             compiled=find_spec("triton") is not None,
         )
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    """Only torch's CUDA allocator has a class for it."""
-    signs = ("out of memory", "ALLOC_FAILED", "can't allocate memory", "not enough memory")
-    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
 
 class Rig:
@@ -109,7 +104,8 @@ class Rig:
         return True
 
     def run_blocks(self, tokens: Tensor, *context: Any) -> Tensor:
-        with sdpa_kernel(ATTENTION, set_priority=True):
+        # By default, two sizes that happen to agree in the first take are compiled as one, and recompiled later.
+        with sdpa_kernel(ATTENTION, set_priority=True), shape_config.patch(use_duck_shape=False):
             for block in self.family.blocks:
                 with self._lent(block):
                     tokens = self._run_compiled(block, tokens, *context)
