@@ -32,7 +32,7 @@ ROCKET_KEYS: list[Key] = [
     (14, (0.9, 0, 1.58), 2.5),
     (17, (0.9, 0, 1.64), -2),
     (28, (1.0, 0, 2.3), 4),
-    (50, (3.4, 0, 8.2), 30),
+    (47, (3.0, 0, 7.0), 28),
 ]
 SAUCER_KEYS: list[Key] = [
     (34, (-11.5, 9, 6.0), 24),
@@ -117,7 +117,7 @@ def _rocket(group: _Group) -> None:
 def _saucer(group: _Group) -> None:
     green, white, navy, lamp = _paint("86e03c"), _paint("ffffff"), _paint(NAVY), _paint(GOLD, glow=1)
     group.add("Disc", _ball(1.25, 0.24), _paint(TEAL), (0, 0, -0.25))
-    group.add("Belly", _ball(0.62, 0.5), navy, (0, 0, -0.42))
+    group.add("Belly", _ball(0.62, 0.5), _paint("3d3fa8", roughness=1), (0, 0, -0.42))
     group.add("Collar", _ring(0.66, 0.07), _paint(CREAM), (0, 0, 0.02))
     for step in range(12):
         angle = math.tau * (step + 0.5) / 12
@@ -130,7 +130,7 @@ def _saucer(group: _Group) -> None:
         group.add("Feeler tip", _ball(0.05), lamp, (0.19 * side, 0, 0.66))
     group.add("Mouth", _ball(0.06, 0.7), navy, (0.02, -0.31, 0.19))
     dome = [(0.66 * math.cos(step * math.pi / 24), 0.84 * math.sin(step * math.pi / 24)) for step in range(13)]
-    group.add("Dome", _lathe(dome), _paint("d8f6ff", roughness=0.05, alpha=0.16))
+    group.add("Dome", _lathe(dome), _paint("a8ecff", roughness=0.05, glow=0.4, alpha=0.22))
 
 
 def _moon(group: _Group) -> None:

@@ -1,17 +1,18 @@
 """Edges. A pixel on one is a mix of the actor's colour and the background's, and both are known from close by."""
 
+import cv2
 import numpy as np
 
 from ..arrays import Floats, Picture
 from .smooth import distance_to, mix, spread
 
 LEAST_CONTRAST = 20.0  # levels between actor and background, under which colour says little about an edge
-WIDEST_MIX = 1.5  # pixels to either side of a hard mask's edge
+WIDEST_MIX = 1.2  # pixels to either side of a hard mask's edge
 
 
 def snap_to_edges(picture: Picture, rough: Picture, doubt: float) -> Picture:
-    """A soft mask that follows the picture, from one whose edge may be out by `doubt` pixels."""
-    inside = rough > 127
+    """A soft mask that follows the picture, from a hard one whose edge may be out by `doubt` pixels."""
+    inside = rough > 0
     depth = np.where(inside, distance_to(~inside) - 0.5, 0.5 - distance_to(inside))
     front, back = _colours(picture, inside, depth > doubt, depth < -doubt)
     contrast, seen = front - back, picture - back
@@ -23,7 +24,8 @@ def snap_to_edges(picture: Picture, rough: Picture, doubt: float) -> Picture:
     belief *= (doubt + 0.5 - np.abs(depth)).clip(0, 1)
     # Noise in the picture would otherwise leave a faint veil all along the edge.
     alpha = ((alpha - 0.1) / 0.8).clip(0, 1)
-    return np.asarray(np.rint(rough + belief * (255 * alpha - rough)), np.uint8)
+    softened = cv2.GaussianBlur(inside.astype(np.float32), (3, 3), 0.6)
+    return np.asarray(np.rint(255 * (softened + belief * (alpha - softened))), np.uint8)
 
 
 def lift(picture: Picture, mask: Picture) -> tuple[Picture, Picture]:

@@ -182,5 +182,4 @@ def _matte(picture: Picture, guess: Guess, view: Box) -> tuple[Box, Picture]:
     box = guess.box.mapped(box_to_box(WHOLE, view)).grown(3 * doubt, 3 * doubt).snapped_out().intersection(view)
     to_box = box_to_box(box, Box.of_size(box.size)) @ box_to_box(Box.of_size(guess.logits.shape), view)
     logits = warp(guess.logits, to_box, box.size, interpolation=cv2.INTER_CUBIC)
-    rough = cv2.GaussianBlur((logits > 0).astype(np.uint8) * 255, (3, 3), 0.7)
-    return box, snap_to_edges(picture[box.slices], rough, doubt)
+    return box, snap_to_edges(picture[box.slices], logits > 0, doubt)

@@ -180,3 +180,18 @@ def test_a_crowd_costs_no_picture_of_the_plates_size_each(tmp_path):
         )
 
     assert (peak_bytes(crowd(41)) - peak_bytes(crowd(1))) / 40 < 640 * 480 / 2
+
+
+@settings(max_examples=25)
+@given(st.integers(1, 12), st.integers(1, 12), st.booleans(), st.sampled_from([1e-3, 5, 1e6]))
+def test_tiny_plates_and_absurd_heights_still_make_frames(tmp_path_factory, width, height, clean, tall):
+    plate, mask = scenery(width, height), np.zeros((height, width), np.uint8)
+    mask[0, 0] = 255
+    pictures = DISCS | {"plate.png": plate, "mask.png": mask}
+    actors = {"mask": "mask.png", "tracks": [[[0, 0.5, 0.5], [2, 1e6, 0.5]]]}, entering("blue", [0, 3, 3], height=tall)
+    fields = {"clean_plate": "plate.png"} if clean else {}
+    first, _, last = views(tmp_path_factory.mktemp("shot"), pictures, *actors, frames=3, **fields)
+    assert np.array_equal(first, plate)
+    assert last.shape == plate.shape
+    assert coloured(last, BLUE).all() or tall < 1e6
+    assert not coloured(last, BLUE).any() or tall > 1
