@@ -45,9 +45,7 @@ def main():
                 peak = max(peak, run.memory_info().rss)
                 time.sleep(0.05)
             written, took = len(list(Path(folder).glob("take/frames/*.png"))), time.perf_counter() - started
-            print(
-                f"{seconds} s shot: status {run.returncode}, {written} frames in {took:.0f} s, peak {peak / 2**30:.2f} GiB"
-            )
+            print(f"{seconds} s shot: exit {run.returncode}, {written} frames, {took:.0f} s, {peak / 2**30:.2f} GiB")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class Document(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for name in fields if isinstance(fields, dict) else ():
             if name not in known:
-                close = difflib.get_close_matches(name.strip().lower(), known, n=1)
+                close = difflib.get_close_matches(name.strip().lower(), known, n=1, cutoff=0.7)
                 advice = f'Did you mean "{close[0]}"?' if close else f"The fields here are {', '.join(known)}."
                 raise ValueError(f"unknown field {json.dumps(name[:60])}. {advice}")
         return fields

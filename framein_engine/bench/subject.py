@@ -51,7 +51,7 @@ def make_shot(folder: Path, tiny: bool) -> Shot:
 
 
 def make_random_model(folder: Path, device: str, tiny: bool) -> Model:
-    """Saved as the real files are, so that they load by the same code. There is no text encoder: prompts are not timed."""
+    """Saved as the real files are, to load by the same code. Prompts are not timed, so there is no text encoder."""
     torch.manual_seed(0)
     torch.set_default_dtype(torch.bfloat16)
     try:

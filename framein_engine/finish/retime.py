@@ -86,7 +86,7 @@ class Motion:
         return frame
 
     def _flow(self) -> tuple[Floats, Floats]:
-        """For each pixel, whichever explains the later frame best: no motion, the optical flow, or its actor's keys."""
+        """For each pixel, the best of no motion, the optical flow and its actor's keys; and how poor that is."""
         grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (self._before, self._after)]
         height, width = grey[0].shape
         flow = np.zeros((height, width, 2), np.float32)

@@ -52,7 +52,7 @@ class Steadier:
         return samples.reshape(-1, 3).astype(np.float64)
 
     def _fit_grade(self, source: Floats) -> None:
-        """A gain and an offset for each channel, fitted to what has not moved. If too much has, the last fit stays."""
+        """Each channel's gain and offset, from what has not moved. If too much has, the last fit stays."""
         gain = self._grade.diagonal().copy()
         offset = np.median(self._target - source * gain, axis=0)
         for tolerance in (SURELY_CHANGED, SURELY_SAME + 2):

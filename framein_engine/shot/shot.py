@@ -1,5 +1,6 @@
 """A shot in memory. Positions are canvas pixels as the first frame's camera sees them."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,7 +42,7 @@ class Actor:
     @property
     def label(self) -> str:
         """What a message calls it."""
-        return f'actors[{self.index}] "{self.name}"' if self.name else f"actors[{self.index}]"
+        return f"actors[{self.index}] {json.dumps(self.name, ensure_ascii=False) if self.name else ''}".rstrip()
 
     @property
     def given_mask(self) -> Picture | None:

@@ -1,5 +1,7 @@
 """Whole takes of any size, rate and length, made by a model that obeys its conditions."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 import pytest
@@ -66,7 +68,7 @@ def test_in_betweens_are_moved_not_dissolved(tmp_path, tiny_wan):
 
 def test_on_twos_holds_each_picture(tmp_path, tiny_wan):
     _, frames, _ = perform(stage(tmp_path, 7, [[0, 30, 70], [6, 210, 70]], fps=24), tiny_wan, on_twos=True)
-    assert [np.array_equal(a, b) for a, b in zip(frames, frames[1:], strict=False)] == [True, False] * 3
+    assert [np.array_equal(a, b) for a, b in pairwise(frames)] == [True, False] * 3
 
 
 def test_the_plate_holds_its_colour_and_detail_through_many_joins(tmp_path, tiny_wan):
