@@ -1,0 +1,115 @@
+"""`scene.framein`: everything that the add-on keeps in a .blend."""
+
+from typing import Any
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+
+from .compat import PATH_OPTIONS
+
+FORMAT_VERSION = 1
+MOST_MARGIN = 300.0  # percent of the plate
+SIDES = ("left", "top", "right", "bottom")
+STILL: dict[str, Any] = {"options": set()}  # cannot be keyed
+
+
+def _picture(name: str, description: str) -> Any:
+    return StringProperty(name=name, description=description, subtype="FILE_PATH", options=PATH_OPTIONS)
+
+
+def _margin(side: str) -> Any:
+    description = "Room beyond this side of the frame"
+    return FloatProperty(
+        name=side, description=description, subtype="PERCENTAGE", min=0, max=MOST_MARGIN, precision=0, **STILL
+    )
+
+
+class Member(bpy.types.PropertyGroup):
+    object: PointerProperty(name="Object", type=bpy.types.Object)
+    bone: StringProperty(name="Bone", description="Follow this bone alone")
+
+
+class Click(bpy.types.PropertyGroup):
+    picture: StringProperty(description="The file name of the picture that it corrects")
+    at: FloatVectorProperty(size=2, description="Fractions of the picture, from its top left")
+    keep: BoolProperty()
+
+
+class Actor(bpy.types.PropertyGroup):
+    members: CollectionProperty(type=Member)
+    collection: PointerProperty(name="Collection", type=bpy.types.Collection)
+    identity: _picture("Identity", "A picture of someone who is not in the plate. Geometry is rendered without one")
+    colour: FloatVectorProperty(name="Colour", subtype="COLOR_GAMMA", min=0, max=1, default=(1, 0.6, 0.1), **STILL)
+    enabled: BoolProperty(name="In the Shot", description="Include this actor", default=True, **STILL)
+    turns: BoolProperty(
+        name="Turn and Lean", description="In Block, turn and lean the cut-out as the object rotates", **STILL
+    )
+    clicks: CollectionProperty(type=Click)
+
+
+class Beat(bpy.types.PropertyGroup):
+    frame: IntProperty(name="Frame", description="Where the beat starts. It lasts until the next", **STILL)
+    prompt: StringProperty(name="Prompt", description="What happens in this beat")
+
+
+class Staging(bpy.types.PropertyGroup):
+    """What belongs to one shot: the `visit`th that is seen through `camera`."""
+
+    camera: PointerProperty(type=bpy.types.Object)
+    visit: IntProperty()
+    plate: _picture("Shot's Plate", "This shot's own first frame, in place of the scene's plate")
+    by_hand: BoolProperty(name="Set by Hand", description="Keep these margins, wherever the actors go", **STILL)
+    left: _margin("Left")
+    top: _margin("Top")
+    right: _margin("Right")
+    bottom: _margin("Bottom")
+
+
+class Settings(bpy.types.PropertyGroup):
+    format_version: IntProperty(description="Of these settings; 0 until the add-on is used in the scene")
+    key: StringProperty(description="Ties the scene to its takes")
+    edit_of: StringProperty(description="In an edit scene, the key of the scene whose takes it shows")
+    takes_folder: StringProperty(description="The name of the folder that last held the takes")
+
+    plate: _picture("Plate", "The shot's first frame. Leave it empty to render it from the scene")
+    prompt: StringProperty(name="Prompt", description="What happens, in a sentence or two")
+    actors: CollectionProperty(type=Actor)
+    active_actor: IntProperty(name="Actor", **STILL)
+    beats: CollectionProperty(type=Beat)
+    stagings: CollectionProperty(type=Staging)
+    show_stage: BoolProperty(
+        name="Show Stage", description="Draw the canvas, paths and actors in the viewport", default=True, **STILL
+    )
+
+    quality: EnumProperty(
+        name="Quality",
+        items=[
+            ("draft", "Draft", "Quick and rough, to judge staging and timing"),
+            ("final", "Final", "The best look for the time"),
+            ("exact", "Exact", "The published method with no shortcuts. Slow, and for short shots only"),
+        ],
+        default="final",
+        **STILL,
+    )
+    seed: IntProperty(name="Seed", description="The same seed and shot give the same take", min=0, **STILL)
+    variations: IntProperty(
+        name="Variations", description="Takes to generate, each with the next seed", default=1, min=1, max=16, **STILL
+    )
+    model: StringProperty(name="Model", description="What Generate uses. Empty: the engine's choice")
+    steps: IntProperty(name="Steps", description="More is slower and cleaner. 0: automatic", min=0, max=1000, **STILL)
+    guidance: FloatProperty(
+        name="Guidance", description="How closely to follow the prompt. 0: automatic", min=0, max=100, **STILL
+    )
+    on_twos: BoolProperty(name="On Twos", description="Hold each picture for two frames", **STILL)
+
+
+CLASSES = (Member, Click, Actor, Beat, Staging, Settings)

@@ -1,0 +1,114 @@
+"""Evaluates a scene frame by frame, if possible without touching the one that the animator is working in.
+
+Changing a scene's frame throws away any pose that is not keyed yet, and evaluates the whole set. So the actors are
+linked into a shadow scene, whose results Blender never writes back, and that is stepped instead.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+
+SHADOW = ".framein shadow"
+SIMULATIONS = {"CLOTH", "SOFT_BODY"}
+
+
+class Clock:
+    def __init__(self, scene: Any, layer: Any) -> None:
+        self._scene, self._layer = scene, layer
+        self._playhead: tuple[int, float] | None = None
+
+    @property
+    def depsgraph(self) -> Any:
+        return self._layer.depsgraph
+
+    def go(self, frame: int) -> None:
+        if self._playhead is None:
+            self._playhead = self._scene.frame_current, self._scene.frame_subframe
+        self._scene.frame_set(frame)
+
+    def rest(self) -> None:
+        """Puts the playhead back, before the interface next draws."""
+        if self._playhead is not None and not is_shadow(self._scene):
+            self._scene.frame_set(self._playhead[0], subframe=self._playhead[1])
+        self._playhead = None
+
+
+@contextmanager
+def clock_for(scene: Any, camera: Any, objects: set[Any]) -> Iterator[Clock]:
+    if needs_real_scene(scene):
+        clock = Clock(scene, view_layer(scene))
+        try:
+            yield clock
+        finally:
+            clock.rest()
+        return
+    shadow = scene.copy()
+    try:
+        shadow.name = SHADOW
+        shadow.timeline_markers.clear()
+        shadow.sequence_editor_clear()
+        shadow.camera, shadow.background_set, shadow.world = camera, None, None
+        for layer in shadow.view_layers[1:]:
+            shadow.view_layers.remove(layer)
+        for child in list(shadow.collection.children):
+            shadow.collection.children.unlink(child)
+        linked, wanted = set(shadow.collection.objects), {camera, *objects}
+        for thing in linked - wanted:
+            shadow.collection.objects.unlink(thing)
+        for thing in wanted - linked:
+            shadow.collection.objects.link(thing)
+        yield Clock(shadow, shadow.view_layers[0])
+    finally:
+        bpy.data.scenes.remove(shadow)
+
+
+def needs_real_scene(scene: Any) -> bool:
+    """Whether anything might move by looking at the scene itself, where a shadow's time would not reach it."""
+    handlers = bpy.app.handlers
+    return bool(
+        handlers.frame_change_pre
+        or handlers.frame_change_post
+        or scene.rigidbody_world
+        or any(_is_simulation(modifier) for thing in scene.objects for modifier in thing.modifiers)
+        or any(_looks_at_scene(driver) for driver in drivers())
+    )
+
+
+def drivers() -> Iterator[Any]:
+    data = bpy.data
+    for kind in (data.objects, data.armatures, data.cameras, data.curves, data.shape_keys, data.node_groups):
+        for owner in kind:
+            if owner.animation_data:
+                yield from (curve.driver for curve in owner.animation_data.drivers)
+
+
+def runs_python(driver: Any) -> bool:
+    return bool(driver.type == "SCRIPTED" and not driver.is_simple_expression)
+
+
+def view_layer(scene: Any) -> Any:
+    return bpy.context.view_layer if bpy.context.scene == scene else scene.view_layers[0]
+
+
+def is_shadow(scene: Any) -> bool:
+    return bool(scene.name.startswith(SHADOW))
+
+
+def remove_shadows() -> None:
+    """An undo step or an autosave may have caught one at work."""
+    for scene in [scene for scene in bpy.data.scenes if is_shadow(scene)]:
+        bpy.data.scenes.remove(scene)
+
+
+def _is_simulation(modifier: Any) -> bool:
+    return modifier.type in SIMULATIONS or bool(getattr(modifier, "bakes", None))
+
+
+def _looks_at_scene(driver: Any) -> bool:
+    return runs_python(driver) or any(
+        variable.type == "CONTEXT_PROP" or isinstance(target.id, bpy.types.Scene)
+        for variable in driver.variables
+        for target in variable.targets
+    )

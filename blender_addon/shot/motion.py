@@ -1,0 +1,88 @@
+"""A shot as measured: plain numbers, which outlive an undo and may cross to another thread."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from .cuts import Shot
+from .view import NEAREST, Floats, View
+
+USUAL_DEPTH = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """An actor's geometry, and the frame on which it is best pictured."""
+
+    objects: tuple[str, ...]
+    pictured_at: int  # counted from the shot's first frame
+    outline: Floats  # left, top, right, bottom on that frame
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """One actor, as a card that rides on the mean of its points."""
+
+    index: int  # in scene.framein.actors
+    name: str
+    points: Floats  # (frames, count, 3) in the world
+    heights: Floats  # (frames,) in metres
+    aspect: float = 1  # its width over its height
+    anchor: tuple[float, float] = (0.5, 0.5)
+    in_plate: bool = False
+    identity: Path | None = None
+    body: Body | None = None
+    attitudes: Floats | None = None  # (frames, 2): turn and lean in degrees
+
+    @cached_property
+    def centres(self) -> Floats:
+        return np.asarray(self.points.mean(axis=1))
+
+    def boxes(self, view: View) -> Floats:
+        """(frames, 4): the card's left, top, right and bottom; NaN behind the view."""
+        seen = view.project(self.centres[:, None])
+        sizes = view.magnification(seen[..., 2])[:, 0] * self.heights[:, None] * (self.aspect, 1)
+        top_left = seen[:, 0, :2] - sizes * self.anchor
+        return np.concatenate([top_left, top_left + sizes], axis=1)
+
+    def card(self, index: int, view: View) -> Floats:
+        """(4, 3): its corners in the world, clockwise from the top left, facing a one-frame view."""
+        offsets = (np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) - self.anchor) * (self.aspect, 1) * self.heights[index]
+        return np.asarray(self.centres[index] + offsets @ view.axes[0, :, :2].T)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    shot: Shot
+    view: View
+    pixel_aspect: float
+    motions: tuple[Motion, ...]
+    plate: Path | None  # None: it is rendered from the scene
+
+    @cached_property
+    def in_view(self) -> list[Floats]:
+        """For each actor, how much of it is in the frame on each frame."""
+        return [self.view.share_in_frame(motion.boxes(self.view)) for motion in self.motions]
+
+    @cached_property
+    def depth(self) -> float:
+        """How far from the first camera the stage's backdrop stands: at its farthest actor."""
+        depths = [self.view.start.to_camera(motion.centres[:, None])[..., 2].max() for motion in self.motions]
+        return float(max((depth for depth in depths if depth > 10 * NEAREST), default=USUAL_DEPTH))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the keys do, and not with rounding."""
+        numbers = [np.array([self.shot.first, *self.view.size]), self.view.placements, self.view.lenses]
+        for motion in self.motions:
+            numbers += [motion.points, motion.heights, *([] if motion.attitudes is None else [motion.attitudes])]
+        rounded = (np.rint(np.nan_to_num(part) * 1000).astype(np.int64).tobytes() for part in numbers)
+        return hashlib.sha256(b"".join(rounded)).hexdigest()[:16]
+
+    def crossings(self, actor: int) -> list[tuple[int, bool]]:
+        """Where `motions[actor]` enters (True) and leaves (False), counted from the shot's first frame."""
+        seen = self.in_view[actor] > 0
+        return [(int(index) + 1, bool(seen[index + 1])) for index in np.flatnonzero(np.diff(seen))]

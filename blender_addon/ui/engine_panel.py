@@ -1,0 +1,66 @@
+"""The top of the sidebar: whether there is an engine, and what it lacks."""
+
+from typing import Any
+
+from ..engine.launcher import launcher
+from ..engine.monitor import BLOCK_MODEL, monitor
+from ..version import replaced_on_disk
+from .base import Panel, paragraph, stage
+from .engine_operators import gigabytes
+
+
+class EnginePanel(Panel):
+    bl_idname = "FRAMEIN_PT_engine"
+    bl_label = "Engine"
+
+    def draw(self, context: Any) -> None:
+        layout, status = self.layout, monitor.status
+        if replaced_on_disk():
+            paragraph(layout, context, "The add-on was updated. Restart Blender to use the new one.", "ERROR")
+        if not status.client:
+            return _draw_absent(layout, context)
+        row = layout.row(align=True)
+        row.label(text=f"On {status.client.address.name}", icon="CHECKMARK", translate=False)
+        row.operator("framein.connect", text="", icon="URL")
+        row.operator("framein.free_gpu", text="", icon="MEMORY")
+        if launcher.running:
+            row.operator("framein.stop_engine", text="", icon="QUIT")
+        if status.caution:
+            paragraph(layout, context, status.caution, "INFO")
+        for name in (stage(context).framein.model or status.offer.get("generative"), BLOCK_MODEL):
+            if (model := status.models.get(name or "")) and model["missing"]:
+                _draw_missing(layout.box(), context, model)
+        return None
+
+
+def _draw_absent(layout: Any, context: Any) -> None:
+    status = monitor.status
+    if launcher.running and not monitor.wish.url:
+        layout.label(text="Starting the engine…", icon="TIME")
+    elif status.wish != monitor.wish:
+        layout.label(text="Looking for the engine…", icon="TIME")
+    else:
+        paragraph(layout, context, status.trouble, "ERROR")
+    row = layout.row(align=True)
+    if launcher.running:
+        row.operator("framein.stop_engine", icon="QUIT")
+    elif not monitor.wish.url:
+        row.operator("framein.start_engine", icon="PLAY")
+    row.operator("framein.connect", text="Connect…", icon="URL")
+
+
+def _draw_missing(layout: Any, context: Any, model: dict[str, Any]) -> None:
+    download, size = model["download"], gigabytes(sum(weights["size"] for weights in model["missing"]))
+    need = f"Generate needs {size} of weights." if model["generative"] else f"Cutting out of photographs needs {size}."
+    terms = dict.fromkeys(weights["terms"] for weights in model["missing"])
+    paragraph(layout, context, " ".join([need, *terms]), "IMPORT")
+    if download and not download["error"]:
+        text = f"{gigabytes(download['done'])} of {gigabytes(download['total'])}"
+        layout.progress(factor=download["done"] / max(1, download["total"]), text=text)
+        return
+    if download:
+        paragraph(layout, context, download["error"], "ERROR")
+    layout.operator("framein.download", text="Download…").model = model["name"]
+
+
+CLASSES = (EnginePanel,)

@@ -1,0 +1,122 @@
+"""The stage in the viewport: frame, canvas, and each actor's path, entrances, exits and picture."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import bpy
+import gpu
+import numpy as np
+
+from .. import cutouts, pictures
+from ..errors import Trouble
+from ..shot.cuts import frame_rate
+from ..shot.live import live
+from ..shot.motion import Motion, Survey
+from ..shot.view import Floats, corners
+from . import canvas_drag, cutout_editor
+from .paint import Colour, Painter, forget_textures
+
+FRAME, CANVAS, GRABBED = (1, 1, 1, 0.9), (0.55, 0.75, 1, 0.9), (1, 1, 1, 1)
+TICK_SPACING = 5  # pixels; ticks that would be closer are left out
+
+_handle: Any = None
+_drawn: Survey | None = None
+
+
+def register() -> None:
+    global _handle
+    _handle = bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_PIXEL")
+
+
+def unregister() -> None:
+    global _handle
+    if _handle:
+        bpy.types.SpaceView3D.draw_handler_remove(_handle, "WINDOW")
+    _handle = None
+    forget_textures()
+
+
+def is_behind() -> bool:
+    """Whether the viewport needs drawing again. A heavy set should not be redrawn for every frame that arrives."""
+    return cutout_editor.session is not None or _drawn is not live.survey_of(bpy.context.scene)
+
+
+def _draw() -> None:
+    draw(bpy.context)
+
+
+def draw(context: Any) -> None:
+    global _drawn
+    scene = context.scene
+    survey = _drawn = live.survey_of(scene)
+    if not survey:
+        return
+    painter = Painter(context)
+    if cutout_editor.session:
+        cutout_editor.session.draw(painter, context)
+    elif scene.framein.show_stage and scene.framein.actors and context.space_data.overlay.show_overlays:
+        _draw_canvas(painter, scene, survey)
+        for place, motion in enumerate(survey.motions):
+            colour = (*scene.framein.actors[motion.index].colour, 1)
+            _draw_actor(painter, scene, survey, motion, colour)
+            _draw_path(painter, scene, survey, place, colour)
+    gpu.state.blend_set("NONE")
+
+
+def _draw_canvas(painter: Painter, scene: Any, survey: Survey) -> None:
+    frame = painter.place(survey.view.start.unproject(corners((0, 0, *survey.view.size)), survey.depth)[0])
+    edges = canvas_drag.edges(painter, scene, survey)
+    painter.loop(frame, FRAME, 1)
+    painter.segments(edges, CANVAS)
+    middles, along = edges.mean(axis=1), edges[:, 1] - edges[:, 0]
+    grips = along / np.linalg.norm(along, axis=1, keepdims=True).clip(1e-6) * 14 * painter.scale
+    painter.segments(np.stack([middles - grips, middles + grips], axis=1), CANVAS, 5)
+    if (side := canvas_drag.hovered) is not None:
+        painter.segments(edges[side : side + 1], GRABBED, 3)
+    painter.text(edges[1, 0] + 5 * painter.scale, "Canvas", CANVAS)
+
+
+def _draw_actor(painter: Painter, scene: Any, survey: Survey, motion: Motion, colour: Colour) -> None:
+    """Where it is on the current frame."""
+    index = int(np.clip(scene.frame_current - survey.shot.first, 0, len(motion.points) - 1))
+    if motion.identity:
+        with suppress(Trouble):
+            picture = cutouts.known(scene, motion, survey) or pictures.thumbnail(motion.identity)
+            card = painter.place(replace(motion, aspect=picture.aspect).card(index, survey.view.start))
+            painter.picture(card, picture, picture.subject)
+            painter.loop(card, (*colour[:3], 0.5), 1)
+    points = painter.place(motion.points[index])
+    for point in points:
+        painter.ring(point, 4, colour, sides=8)
+    painter.text(points[points[:, 1].argmax()] + 9 * painter.scale, motion.name, colour, 13)
+
+
+def _draw_path(painter: Painter, scene: Any, survey: Survey, place: int, colour: Colour) -> None:
+    """Bright where the actor is in the frame. Ticks mark frames, so their spacing shows its speed."""
+    motion, first = survey.motions[place], survey.shot.first
+    path = painter.place(motion.centres)
+    if len(path) < 2:
+        return
+    steps, seen = np.stack([path[:-1], path[1:]], axis=1), survey.in_view[place] > 0
+    heading = np.gradient(path, axis=0)
+    speed = np.linalg.norm(heading, axis=1, keepdims=True)
+    across = heading[:, ::-1] * (1, -1) / speed.clip(1e-6) * painter.scale
+    seconds = np.arange(len(path)) % max(1, round(frame_rate(scene))) == 0
+    reach = across * np.where(seconds, 8, 3)[:, None]
+    ticks, ticked = np.stack([path - reach, path + reach], axis=1), seconds | _spaced(speed[:, 0] / painter.scale)
+    for part, alpha in ((seen, 1), (~seen, 0.5)):
+        painter.segments(np.concatenate([steps[part[1:]], ticks[part & ticked]]), (*colour[:3], alpha))
+    for index, enters in survey.crossings(place)[:8]:
+        painter.ring(path[index], 8, colour, sides=4)
+        label = f"{'enters' if enters else 'leaves'} {first + index}"
+        painter.text(path[index] + np.array([12, -16]) * painter.scale, label, colour)
+    if motion.index == scene.framein.active_actor:
+        numbered = np.flatnonzero(seconds)
+        gaps = np.linalg.norm(np.diff(path[numbered], axis=0, prepend=np.inf), axis=1)
+        for index in numbered[gaps > 30 * painter.scale][:30]:
+            painter.text(path[index] + across[index] * 18 - 4, str(first + index), colour, 10, centred=True)
+
+
+def _spaced(lengths: Floats) -> Any:
+    return np.diff(np.nancumsum(lengths) // TICK_SPACING, prepend=-1) > 0

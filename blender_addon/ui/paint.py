@@ -1,0 +1,93 @@
+"""Lines, pictures and words in a viewport, in its pixels from the bottom left."""
+
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import blf
+import gpu
+import numpy as np
+from gpu_extras.batch import batch_for_shader
+
+from ..pictures import Thumbnail
+from ..shot.view import Box, Floats, corners
+
+Colour = Sequence[float]
+
+_textures: WeakKeyDictionary[Thumbnail, Any] = WeakKeyDictionary()
+
+
+class Painter:
+    def __init__(self, context: Any) -> None:
+        self.scale: float = context.preferences.system.ui_scale or 1
+        self.size = context.region.width, context.region.height
+        self._to_clip = np.array(context.region_data.perspective_matrix)
+
+    def place(self, points: Floats) -> Floats:
+        """From the world to the viewport; NaN behind the viewer."""
+        clip = points @ self._to_clip[:, :3].T + self._to_clip[:, 3]
+        return np.asarray((clip[..., :2] / np.where(clip[..., 3:] > 1e-4, clip[..., 3:], np.nan) + 1) / 2 * self.size)
+
+    def segments(self, ends: Floats, colour: Colour, width: float = 1.5) -> None:
+        """(count, 2, 2). A dark edge keeps them clear over any plate."""
+        ends = ends[np.isfinite(ends).all(axis=(1, 2))]
+        if not len(ends):
+            return
+        shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
+        positions = np.zeros((2 * len(ends), 3), np.float32)
+        positions[:, :2] = ends.reshape(-1, 2)
+        batch = batch_for_shader(shader, "LINES", {"pos": positions})
+        gpu.state.blend_set("ALPHA")
+        shader.bind()
+        shader.uniform_float("viewportSize", self.size)
+        for shade, thickness in (((0, 0, 0, colour[3] * 0.4), width + 2), (colour, width)):
+            shader.uniform_float("color", shade)
+            shader.uniform_float("lineWidth", thickness * self.scale)
+            batch.draw(shader)
+
+    def loop(self, points: Floats, colour: Colour, width: float = 1.5) -> None:
+        self.segments(np.stack([points, np.roll(points, -1, axis=0)], axis=1), colour, width)
+
+    def ring(self, centre: Floats, radius: float, colour: Colour, sides: int = 16) -> None:
+        angles = np.arange(sides) * 2 * np.pi / sides
+        self.loop(centre + np.column_stack([np.cos(angles), np.sin(angles)]) * radius * self.scale, colour, 2)
+
+    def fill(self, quad: Floats, colour: Colour) -> None:
+        shader = gpu.shader.from_builtin("UNIFORM_COLOR")
+        shader.bind()
+        shader.uniform_float("color", colour)
+        self._quad(shader, quad, {})
+
+    def picture(self, quad: Floats, picture: Thumbnail, part: Box = (0, 0, 1, 1)) -> None:
+        """`quad` runs clockwise from the top left; `part` is in fractions of the picture."""
+        if picture not in _textures:
+            linear = picture.pixels.copy()
+            linear[..., :3] **= 2.2
+            data = gpu.types.Buffer("FLOAT", linear.size, linear.ravel())
+            _textures[picture] = gpu.types.GPUTexture(linear.shape[1::-1], format="RGBA16F", data=data)
+        shader = gpu.shader.from_builtin("IMAGE")
+        shader.bind()
+        shader.uniform_sampler("image", _textures[picture])
+        self._quad(shader, quad, {"texCoord": (corners(part) * (1, -1) + (0, 1)).tolist()})
+
+    def text(self, at: Floats, text: str, colour: Colour, size: float = 12, centred: bool = False) -> None:
+        if not np.isfinite(at).all():
+            return
+        blf.size(0, size * self.scale)
+        blf.color(0, *colour)
+        blf.enable(0, blf.SHADOW)
+        blf.shadow(0, 6, 0, 0, 0, 0.9)  # an outline
+        blf.shadow_offset(0, 0, 0)
+        blf.position(0, at[0] - centred * blf.dimensions(0, text)[0] / 2, at[1], 0)
+        blf.draw(0, text)
+        blf.disable(0, blf.SHADOW)
+
+    def _quad(self, shader: Any, quad: Floats, attributes: dict[str, Any]) -> None:
+        if np.isfinite(quad).all():
+            gpu.state.blend_set("ALPHA")
+            content = {"pos": quad.tolist()} | attributes
+            batch_for_shader(shader, "TRIS", content, indices=[(0, 1, 2), (0, 2, 3)]).draw(shader)
+
+
+def forget_textures() -> None:
+    _textures.clear()
