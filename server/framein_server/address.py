@@ -13,8 +13,8 @@ from framein_engine.errors import BadInput
 
 from .options import Options, framein_home
 from .store.disk import private_folder, write_private
+from .store.tokens import Tokens
 
-LAST_URL = "url"
 USUAL_PORTS = {"http": 80, "https": 443}
 
 
@@ -52,24 +52,17 @@ class Address:
         return _host_and_port(origin) in [_host_and_port(url) for url in own if url]
 
     @contextmanager
-    def published(self, data: Path, token: str) -> Iterator[None]:
+    def published(self, tokens: Tokens) -> Iterator[None]:
         """Lets `framein token` print the URL, and the add-on find this server while it runs."""
         running = private_folder(framein_home() / "running")
         _forget_killed_servers(running)
         note = running / f"{os.getpid()}.json"
-        write_private(data / LAST_URL, self.url)
-        write_private(note, json.dumps({"url": self.local_url, "token": token, "pid": os.getpid()}))
+        tokens.remember_url(self.url)
+        write_private(note, json.dumps({"url": self.local_url, "token": tokens.owners, "pid": os.getpid()}))
         try:
             yield
         finally:
             note.unlink(missing_ok=True)
-
-
-def pasted_line(data: Path, token: str) -> str:
-    """The token follows a "#", so a browser sends it to no server and no proxy."""
-    last = data / LAST_URL
-    url = last.read_text("utf-8") if last.is_file() else f"http://{Options.host}:{Options.port}"
-    return f"{url}/#{token}"
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,4 +1,4 @@
-"""`framein serve` and `framein token`. They import what they need when they run, so that help is quick."""
+"""`framein serve` and `framein token`. The server is imported only to run it, so that help is quick."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +7,7 @@ from typer import Argument, Context, Option, Typer
 
 from .addon import addon
 from .options import Options, data_folder
+from .store.tokens import Tokens
 
 Data = Annotated[Path | None, Option(help="Jobs, takes and tokens. Default: ~/.framein/server", metavar="DIR")]
 UserName = Annotated[str, Argument(help="Whose token it is.")]
@@ -55,32 +56,28 @@ def serve(
 
 def token(context: Context, data: Data = None) -> None:
     """Print the line to paste into the add-on or a browser; or add, revoke and list tokens for other people."""
-    from .address import pasted_line
-    from .store.tokens import Tokens
-
     context.obj = data
     if context.invoked_subcommand is None:
-        print(pasted_line(data_folder(data), Tokens(data_folder(data)).owners))
+        tokens = _tokens(context, data)
+        print(tokens.pasted_line(tokens.owners))
 
 
 def add_token(context: Context, name: UserName, data: Data = None) -> None:
     """Make a token and print its line, which is shown only this once."""
-    from .address import pasted_line
-    from .store.tokens import Tokens
-
-    folder = data_folder(data or context.obj)
-    print(pasted_line(folder, Tokens(folder).add(name)))
+    tokens = _tokens(context, data)
+    print(tokens.pasted_line(tokens.add(name)))
 
 
 def revoke_token(context: Context, name: UserName, data: Data = None) -> None:
     """Stop a token from working, at once."""
-    from .store.tokens import Tokens
-
-    Tokens(data_folder(data or context.obj)).revoke(name)
+    _tokens(context, data).revoke(name)
 
 
 def list_tokens(context: Context, data: Data = None) -> None:
     """Print the names of those who have a token."""
-    from .store.tokens import Tokens
+    print(*_tokens(context, data).names(), sep="\n")
 
-    print(*Tokens(data_folder(data or context.obj)).names(), sep="\n")
+
+def _tokens(context: Context, data: Path | None) -> Tokens:
+    """--data may come before the subcommand or after it."""
+    return Tokens.existing(data_folder(data or context.obj))

@@ -1,6 +1,10 @@
 """Why the server turns a request down. Each message is for the person who sent it."""
 
+import errno
+
 from framein_engine.errors import FrameinError
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Refusal(FrameinError):

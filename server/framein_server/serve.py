@@ -60,7 +60,7 @@ def run_server(options: Options) -> None:
         http = _Http(_configure(build_app(routers, address, tokens, options.max_upload_mb), options), streams)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: sys.exit())  # so that the parts are taken down
-        parts.enter_context(address.published(options.data, tokens.owners))
+        parts.enter_context(address.published(tokens))
         _greet(options, address)
         parts.callback(log.info, "Stopping")
         gc.freeze()  # or each full collection would hold up requests while it walks the imported modules

@@ -18,6 +18,12 @@ def long_shot(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def many_clips(tmp_path_factory):
+    """With the settings `ENDLESS`, its Generate is still running when a test has done its part."""
+    return exit_and_entrance(tmp_path_factory.mktemp("clips"), frames=3000, prompt="A red disc leaves.")
+
+
+@pytest.fixture(scope="session")
 def _studio(tmp_path_factory, tiny_wan):
     with Server(tmp_path_factory.mktemp("studio"), *wan_options(tiny_wan)) as server:
         yield server

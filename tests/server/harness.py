@@ -14,8 +14,7 @@ from framein_server.client import parse_events
 from tests.support import FRAMEIN, framein
 
 ENDED = ("done", "failed", "cancelled")
-# Enough steps to be running still when a test has done its part.
-ENDLESS = {"model": "wan", "steps": 1000}
+ENDLESS = {"model": "wan", "steps": 150}
 BLOCK = {"model": "animatic"}
 
 

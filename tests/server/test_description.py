@@ -40,9 +40,9 @@ def samples(server, name):
     return [(sample.labels, sample.value) for family in families for sample in family.samples if sample.name == name]
 
 
-def test_metrics_follow_the_queue_and_the_workers(studio, shot):
+def test_metrics_follow_the_queue_and_the_workers(studio, shot, many_clips):
     studio.owner.render(shot, BLOCK)
-    running, *_ = [studio.owner.submit(shot, ENDLESS) for _ in range(3)]
+    running, *_ = [studio.owner.submit(many_clips, ENDLESS) for _ in range(3)]
     studio.owner.denoising(running)
     assert ({"state": "queued", "lane": "generative"}, 2) in samples(studio, "framein_jobs")
     assert samples(studio, "framein_worker_busy") == [({"worker": "quick"}, 0), ({"worker": "cpu"}, 1)]

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from tests.server.harness import BLOCK, ENDLESS, eventually, parts
-from tests.support import RED, centre_of, disc, exit_and_entrance, psnr, read_picture, scenery, write_shot
+from tests.support import RED, centre_of, disc, psnr, read_picture, scenery, write_shot
 
 
 def picture(content):
@@ -171,9 +171,9 @@ def test_a_cutout_is_the_mask_that_a_render_would_use(studio, segmenter, tmp_pat
     assert set((studio.data / "jobs").iterdir()) == before
 
 
-def test_a_fault_in_one_render_fails_that_job_alone(studio, tmp_path):
-    blocker = studio.owner.submit(exit_and_entrance(tmp_path), ENDLESS)
-    broken, sound = (studio.owner.submit(tmp_path / "shot.json") for _ in range(2))
+def test_a_fault_in_one_render_fails_that_job_alone(studio, shot, many_clips):
+    blocker = studio.owner.submit(many_clips, ENDLESS)
+    broken, sound = (studio.owner.submit(shot) for _ in range(2))
     shutil.rmtree(studio.data / "jobs" / broken / "inputs")
     studio.owner.cancel(blocker)
     assert "shot.json" in studio.owner.wait(broken)["error"]

@@ -60,9 +60,8 @@ def test_signing_in_and_connecting_blender(studio, page):
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
-def test_the_queue_shows_a_live_preview_and_cancels(studio, page, tmp_path):
-    shot = exit_and_entrance(tmp_path, prompt="A red disc leaves, and a blue one enters.")
-    running, waiting = (studio.owner.submit(shot, ENDLESS, name=name) for name in ("sh010", "sh020"))
+def test_the_queue_shows_a_live_preview_and_cancels(studio, page, many_clips):
+    running, waiting = (studio.owner.submit(many_clips, ENDLESS, name=name) for name in ("sh010", "sh020"))
     page.goto(f"{studio.url}/#{studio.token}")
     first, second = (page.locator(f"#queue [data-key='{job}']") for job in (running, waiting))
     expect(first).to_contain_text("denoise")

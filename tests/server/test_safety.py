@@ -80,20 +80,21 @@ def test_a_public_url_is_answered_to_and_printed(start):
     assert server.owner.get("/v1/jobs", headers={"Host": "other.example"}).status_code == 403
 
 
-def test_a_named_token_works_until_it_is_revoked(studio, shot):
+def test_a_named_token_works_until_it_is_revoked(studio, many_clips):
     eve = studio.user("Ève")
     assert eve.get("/v1/me").json() == {"user": "Ève"}
     assert "Ève" in studio.command("token", "list").stdout.splitlines()
     assert "has a token already" in studio.command("token", "add", "Ève").stderr
     secret = eve.headers["Authorization"].split()[1]
     assert not [file for file in (studio.data / "tokens").iterdir() if secret in file.name + file.read_text("utf-8")]
-    studio.owner.submit(shot, ENDLESS)
+    studio.owner.submit(many_clips, ENDLESS)
     stream = eve.events(studio.owner.get("/v1/jobs").json()["unfinished"][0]["id"])
     next(stream)
     assert studio.command("token", "revoke", "Ève").returncode == 0
     assert eve.get("/v1/jobs").status_code == 401
     assert "end" not in [name for _, name, _ in stream]
     assert studio.command("token", "revoke", "Ève").returncode == 2
+    assert "No server has used" in studio.command("token", "--data", studio.home / "mistyped", "list").stderr
 
 
 def test_tls(start, shot, tmp_path):

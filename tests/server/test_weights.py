@@ -1,16 +1,21 @@
-"""Missing weights, and their download from a stand-in for the hub that serves the tiny model."""
+"""Which model a job gets, and downloads of missing weights from a stand-in for the hub."""
 
 import hashlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 
 from framein_engine.cutout import SEGMENTER
+from framein_engine.errors import BadInput
 from framein_engine.models.catalog import WAN
+from framein_engine.settings import Look
+from framein_engine.shot import read_shot
+from framein_server.offer import Offer
 from tests.server.harness import eventually
-from tests.support import scenery, write_shot
+from tests.support import exit_and_entrance, scenery, write_shot
 
 
 class Hub(ThreadingHTTPServer):
@@ -116,3 +121,17 @@ def test_a_folder_is_known_by_its_name_and_by_its_family(studio):
     assert offered["default"] == offered["generative"] == "checkpoint"
     assert model(studio.owner, "checkpoint")["ready"]
     assert model(studio.owner, "wan")["ready"]
+
+
+def test_on_a_gpu_box_only_a_job_that_names_no_model_may_become_an_animatic(tmp_path):
+    travelled = [[1, 0, 0, 2], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+    poses = {0: np.eye(4).tolist(), 8: travelled}
+    keys = [{"frame": at, "intrinsics": [96, 96, 48, 32], "world_to_camera": pose} for at, pose in poses.items()]
+    still = read_shot(exit_and_entrance(tmp_path))
+    travelling = read_shot(exit_and_entrance(tmp_path, camera={"keys": keys}))
+    offer = Offer("auto", None, gpu_problem=lambda: None)
+    assert offer.plan(still, Look()).settings.model == offer.generative()[0].name == "wan"
+    swapped = offer.plan(travelling, Look())
+    assert (swapped.settings.model, swapped.reason[:15]) == ("animatic", "wan cannot make")
+    with pytest.raises(BadInput, match="wan cannot make"):
+        offer.plan(travelling, Look(model="wan"))

@@ -1,17 +1,17 @@
 """Every error is JSON with one `detail` that a person can act on."""
 
-import errno
 import json
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from framein_engine.errors import FrameinError, TooLarge
 
-from ..errors import DiskFull, Refusal
+from ..errors import NO_SPACE, DiskFull, Refusal
 
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "30"}}
 
@@ -28,7 +28,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 def problem(error: Exception) -> Response:
     if isinstance(error, OSError):
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno not in NO_SPACE:
             raise error
         error = DiskFull()
     detail = str(error)
@@ -43,5 +43,9 @@ def explain_errors(app: FastAPI) -> None:
     async def handle(_: Request, error: Exception) -> Response:
         return problem(error)
 
+    async def apologise(*_: object) -> Response:
+        return JSONResponse({"detail": "A fault in the server. Its log has the details."}, 500)
+
+    app.add_exception_handler(Exception, apologise)
     for kind in (FrameinError, RequestValidationError, OSError, ClientDisconnect):
         app.add_exception_handler(kind, handle)

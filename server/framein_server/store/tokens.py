@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 from pathlib import Path
+from typing import Self
 
 from framein_engine.errors import BadInput
 
@@ -15,11 +16,29 @@ OWNER = "owner"
 class Tokens:
     def __init__(self, data: Path) -> None:
         self._named = private_folder(private_folder(data) / "tokens")
-        file = data / "token"
+        file, self._url = data / "token", data / "url"
         if not (file.is_file() and file.read_bytes().strip()):
             write_private(file, _new_token())
         file.chmod(0o600)  # a copy or a restored backup may have opened it up
         self.owners = file.read_text("utf-8").strip()
+
+    @classmethod
+    def existing(cls, data: Path) -> Self:
+        """A mistyped folder must not yield a token that opens nothing."""
+        try:
+            (data / "url").stat()
+            return cls(data)
+        except PermissionError:
+            raise BadInput(f"{data} belongs to another user. Run this as the user who runs the server.") from None
+        except OSError:
+            raise BadInput(f"No server has used {data}. Run `framein serve` first, or give its --data.") from None
+
+    def remember_url(self, url: str) -> None:
+        write_private(self._url, url)
+
+    def pasted_line(self, token: str) -> str:
+        """The token follows a "#", so a browser sends it to no server and no proxy."""
+        return f"{self._url.read_text('utf-8')}/#{token}"
 
     def holder(self, token: str) -> str | None:
         """Asks the disk each time, so that a token that another process revokes stops working at once."""

@@ -100,7 +100,7 @@ async function play(job) {
 }
 
 function drawWorker(worker) {
-  const holding = worker.model ? `${worker.model} loaded` : "no model loaded";
+  const holding = worker.model ? `${worker.model} loaded` : worker.state === "idle" && "no model loaded";
   return { name: worker.name, status: joined(worker.state, worker.lane === "quick" ? "Block and cut-outs" : holding) };
 }
 

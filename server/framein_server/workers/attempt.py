@@ -1,6 +1,5 @@
 """One attempt at a job: a worker's reports go into the database, and the job ends or goes back in line."""
 
-import errno
 import logging
 import time
 
@@ -10,7 +9,7 @@ from framein_engine.errors import FrameinError
 from framein_engine.events import Progress
 from framein_engine.finish.folder import RECORD, write_whole
 
-from ..errors import DiskFull
+from ..errors import NO_SPACE, DiskFull
 from ..store.disk import require_room
 from ..store.folders import JobFolder
 from ..store.queue import Change, Queue
@@ -104,7 +103,7 @@ def _record(report: Report, folder: JobFolder, queue: Queue) -> bool:
 
 
 def _explain(fault: Exception) -> str:
-    if isinstance(fault, OSError) and fault.errno in (errno.ENOSPC, errno.EDQUOT):
+    if isinstance(fault, OSError) and fault.errno in NO_SPACE:
         return str(DiskFull())
     if isinstance(fault, FrameinError):
         return str(fault)

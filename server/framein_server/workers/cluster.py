@@ -26,10 +26,10 @@ class Cluster:
             raise BadInput(f"--ray: {address} is not a cluster's address. {advice}")
         try:
             ray.init(address, configure_logging=False)
-        except ConnectionError:
-            raise BadInput(f"--ray: no Ray cluster answers at {address}. {advice}") from None
         except RayError as error:
             raise BadInput(f"--ray: the cluster at {address} turned this server away: {error}") from None
+        except ConnectionError:
+            raise BadInput(f"--ray: no Ray cluster answers at {address}. {advice}") from None
         self._machines: dict[str, Machine] = {}
         self._workers: dict[tuple[str, int], RemoteWorker] = {}
         self._has_had_gpus = False  # while the GPUs are away, jobs should wait for them and not crawl on a CPU

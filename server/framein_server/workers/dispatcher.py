@@ -1,6 +1,7 @@
 """Decides which worker takes which job, and stops jobs and workers."""
 
 import logging
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -38,7 +39,7 @@ class Dispatcher:
         self._queue, self._folders, self._downloads = queue, folders, downloads
         self._generative, self._unload_after = generative, unload_after
         self._woken, self._closing = threading.Event(), threading.Event()
-        self._quick = WorkerProcess("quick", card="")
+        self._quick = WorkerProcess("quick", card="-1")
         self.slots = [Slot(self._quick, "quick", self.wake)]
         self._placing = threading.Lock()  # a job is never seen as running before its slot knows it
         self._thread = threading.Thread(target=self._loop, name="dispatcher")
@@ -146,7 +147,7 @@ class Dispatcher:
             try:
                 settle(folder, self._queue, error, retry)
                 break
-            except (DiskFull, OSError) as trouble:
+            except (DiskFull, OSError, sqlite3.Error) as trouble:
                 log.error("Job %s cannot be recorded yet: %s", order.id, trouble)
                 time.sleep(1)
         slot.job = None

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import pickle
+import re
 import signal
 import sys
 import threading
@@ -31,6 +32,8 @@ from .messages import Cancel, Cut, Ended, FrameMade, PreviewMade, Render, Report
 
 PROGRESS_SECONDS = 0.1  # between reports within one stage
 PR_SET_PDEATHSIG = 1
+# Torch, OpenCV and FFmpeg each have an error class of their own for this.
+OUT_OF_MEMORY = re.compile("(out of|insufficient|allocate) memory", re.IGNORECASE)
 
 
 class Worker:
@@ -63,7 +66,7 @@ class Worker:
             return Ended(str(error), spent=isinstance(error, RenderFailed))
         except Exception as error:
             traceback.print_exc()
-            if isinstance(error, MemoryError) or "memory" in str(error).lower():
+            if isinstance(error, MemoryError) or OUT_OF_MEMORY.search(str(error)):
                 return Ended("The worker ran out of memory. Use draft quality, or a smaller canvas.", spent=True)
             return Ended(f"A fault in framein: {error!r}. The server's log has the details.", spent=True)
 

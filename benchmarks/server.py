@@ -1,0 +1,131 @@
+"""What the server costs. From the repository's root: python -m benchmarks.server [overhead] [status] [memory]"""
+
+import os
+import platform
+import random
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from framein_engine.job import prepare
+from framein_engine.render import render
+from framein_engine.settings import Settings
+from framein_engine.shot import read_shot
+from framein_server.store.database import Database
+from framein_server.store.queue import Queue
+from framein_server.store.records import Order
+from tests.server.harness import Server
+from tests.support import exit_and_entrance
+
+OLD_JOBS = 10_000
+
+
+def milliseconds(seconds, percentile):
+    return f"{np.percentile(seconds, percentile) * 1000:.1f} ms"
+
+
+def follow(client, shot):
+    """Sends a job and listens to its events until the end. Returns its id."""
+    job = client.submit(shot)
+    *_, (_, _, end) = client.events(job)
+    assert end["state"] == "done", end
+    return job
+
+
+def overhead(folder):
+    """The time around the engine's `render`, from sending a job to hearing its end; less the same with no server."""
+    with Server(folder) as server:
+        for width, height in [(832, 480), (1920, 1080)]:
+            shot = exit_and_entrance(folder / "shot", width, height, frames=81)
+            direct, served = [], []
+            for _ in range(16):
+                started = time.perf_counter()
+                take = render(prepare(read_shot(shot), Settings(model="animatic", device="cpu")), folder / "direct")
+                direct.append((time.perf_counter() - started, take["seconds"]["total"]))
+                started = time.perf_counter()
+                job = follow(server.owner, shot)
+                served.append((time.perf_counter() - started, server.owner.job(job)["take"]["seconds"]["total"]))
+                server.owner.delete(f"/v1/jobs/{job}")
+            # The first of each warms up.
+            (direct_whole, direct_render), (served_whole, served_render) = (
+                np.array(direct[1:]).T,
+                np.array(served[1:]).T,
+            )
+            added = served_whole - served_render - np.median(direct_whole - direct_render)
+            print(
+                f"81 frames at {width} x {height}: the server adds {milliseconds(added, 50)} "
+                f"(worst of {len(added)}: {milliseconds(added, 100)}). "
+                f"Whole job: {milliseconds(direct_whole, 50)} direct, {milliseconds(served_whole, 50)} served."
+            )
+
+
+def store_old_jobs(data):
+    """Each with the events of an 81-frame take."""
+    data.mkdir()
+    texts = dict.fromkeys(["user", "sender", "name", "prompt", "model", "digest", "reason"], "old")
+    with closing(Database(data / "jobs.sqlite")) as database:
+        queue = Queue(database, most_waiting=1)
+        for number in range(OLD_JOBS):
+            details = {"frames": 81, "lane": "quick", "idempotency_key": str(number), "awaits": []}
+            job = queue.add(Order(id=f"{number:016x}", settings=Settings(), **texts, **details))
+            with queue.changing(job, "queued") as change:
+                for index in range(81):
+                    change.announce("frame", index=index)
+                change.end("done")
+            yield job
+
+
+def status(folder):
+    """Status calls from four clients at once, each 50 times a second, while a take renders and is streamed."""
+    old = list(store_old_jobs(folder / "server"))
+    with Server(folder) as server, ThreadPoolExecutor(5) as threads:
+        shot = exit_and_entrance(folder / "shot", 832, 480, frames=50_000)
+        running, *waiting = [server.owner.submit(shot) for _ in range(50)]
+        server.owner.wait(running, lambda status: status["frames_ready"])
+        stream = threads.submit(lambda: list(server.owner.events(running)))
+
+        def ask(seed):
+            dice, times = random.Random(seed), []
+            with server.client(server.token) as client:
+                for _ in range(500):
+                    job = dice.choice([running, dice.choice(waiting), dice.choice(old)])
+                    started = time.perf_counter()
+                    client.job(job)
+                    times.append(time.perf_counter() - started)
+                    time.sleep(0.02)
+            return times
+
+        times = np.concatenate(list(threads.map(ask, range(4))))
+        assert server.owner.job(running)["state"] == "running", server.owner.job(running)
+        server.owner.cancel(running)
+        stream.result()
+    print(
+        f"{len(times)} status calls with {OLD_JOBS:,} old jobs, while rendering: "
+        f"median {milliseconds(times, 50)}, p99 {milliseconds(times, 99)}, worst {milliseconds(times, 100)}."
+    )
+
+
+def memory(folder):
+    with Server(folder) as server:
+        process = psutil.Process(server.pid)
+        for number in range(1, 1001):
+            # Plates repeat only after a long while, so that a cache without a bound would show.
+            shot = exit_and_entrance(folder / "shot", width=96 + number % 50 * 2, height=64 + number // 50 * 2)
+            server.owner.frames(follow(server.owner, shot))
+            if number in (10, 100, 250, 500, 750, 1000):
+                own, worker = (each.memory_info().rss / 2**20 for each in (process, *process.children()))
+                print(f"After {number:4} jobs: server {own:.1f} MiB, worker {worker:.1f} MiB")
+
+
+if __name__ == "__main__":
+    print(f"{platform.platform()}, {os.cpu_count()} cores, load average {psutil.getloadavg()[0]:.1f}")
+    for benchmark in (overhead, status, memory):
+        if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as scratch:
+                benchmark(Path(scratch))
