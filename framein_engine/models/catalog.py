@@ -30,6 +30,7 @@ class Model:
     base: Weights | Path | None = None
     steps: int = 50
     guidance: float = 5
+    skips_steps: bool = True  # outside `exact`, where there are many
     needs_gpu: bool = True  # to be of practical use
     research: bool = False  # of interest to those who study the models, not to animators
 

@@ -44,7 +44,7 @@ def choose_sampling(model: Model, look: Look) -> Sampling:
         guided = steps if guidance > 1 else 0
         return Sampling(steps, guidance, tuple(range(steps)), tuple(range(guided)), guided)
     guided = round(steps * GUIDED_SHARE[look.quality]) if guidance > 1 else 0
-    computed = _worth_computing(steps) if steps >= FEWEST_STEPS_TO_SKIP else tuple(range(steps))
+    computed = _worth_computing(steps) if model.skips_steps and steps >= FEWEST_STEPS_TO_SKIP else tuple(range(steps))
     compared = [*computed[:ALWAYS_GUIDED], *computed[ALWAYS_GUIDED + 1 :: 2]]
     return Sampling(steps, guidance, computed, tuple(step for step in compared if step < guided), guided)
 

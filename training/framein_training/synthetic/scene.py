@@ -60,6 +60,7 @@ class Scene:
     plate_box: Box
     sprites: tuple[Sprite, ...]  # from back to front
     frames: int
+    fps: float = FPS
 
     @property
     def canvas_box(self) -> Box:
@@ -87,12 +88,12 @@ class Scene:
         """A sample in the layout of `framein curate`, with one track for each actor. Returns its shot file."""
         folder.mkdir(parents=True, exist_ok=True)
         Image.fromarray(self.picture(0)[self.plate_box.slices]).save(folder / "plate.png")
-        video = VideoWriter(folder / CANVAS_VIDEO, self.canvas_box.size, FPS)
+        video = VideoWriter(folder / CANVAS_VIDEO, self.canvas_box.size, self.fps)
         for frame in range(self.frames):
             video.add(self.picture(frame))
         video.close()
         margins = (round(abs(inner - outer)) for inner, outer in zip(self.plate_box, self.canvas_box, strict=True))
-        shot = {"plate": "plate.png", "frames": self.frames, "fps": FPS, "seed": seed}
+        shot = {"plate": "plate.png", "frames": self.frames, "fps": self.fps, "seed": seed}
         shot["expand"] = dict(zip(Box._fields, margins, strict=True))
         shot["actors"] = [self._write_actor(sprite, folder / f"{n}.png") for n, sprite in enumerate(self.sprites)]
         (folder / "shot.json").write_text(json.dumps(shot))

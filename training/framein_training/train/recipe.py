@@ -96,19 +96,22 @@ def read_recipe(name_or_file: str, changes: Sequence[str] = (), **options: Any) 
     overrides = _anchored(options, Path.cwd())
     for change in changes:
         overrides = _merged(overrides, _anchored(_parse_change(change), Path.cwd()))
+    chosen = overrides.pop("stages", recipe.pop("stages", [STAGES[name] for name in STAGES if name in recipe]))
+    if chosen not in ([1], [2], [1, 2]):
+        raise BadInput(
+            f"{name_or_file}: stages: must be [1], [2] or [1, 2]; or add a [stage1] table, a [stage2] or both."
+        )
     stages: list[Stage] = []
     for name, number in STAGES.items():
-        if name not in recipe and name not in overrides:
+        if number not in chosen:
             continue
-        settings: dict[str, Any] = {"number": number}
+        settings: dict[str, Any] = {}
         for layer in (recipe, overrides):
             shared = {key: value for key, value in layer.items() if key not in STAGES}
             if stages:
                 shared.pop("start", None)  # it starts from the stage before
             settings = _merged(_merged(settings, shared), layer.get(name, {}))
-        stages.append(Stage.check(settings, f"{name_or_file}, {name}"))
-    if not stages:
-        raise BadInput(f"{name_or_file}: add a [stage1] table, a [stage2] table or both, to say what to train.")
+        stages.append(Stage.check(settings | {"number": number}, f"{name_or_file}, {name}"))
     return stages
 
 

@@ -1,6 +1,5 @@
 """A recipe's stages, one after the other, from wherever an earlier try got to."""
 
-import gc
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,12 +12,11 @@ from filelock import FileLock, Timeout
 from rich.progress import track
 
 from framein_engine.cli.terminal import console, fetch_weights
-from framein_engine.errors import BadInput, Cancelled
+from framein_engine.errors import BadInput, Cancelled, is_out_of_memory
 from framein_engine.hardware import choose_device
-from framein_engine.models.diffusion.family import Family
 from framein_engine.models.diffusion.loading import assemble_family, folder_of
 from framein_engine.models.diffusion.text import TextEncoder
-from framein_engine.models.diffusion.tuning import Tuning, is_out_of_memory
+from framein_engine.models.diffusion.tuning import Tuning
 
 from .checkpoints import StageFolder
 from .data.cache import Cache
@@ -57,11 +55,10 @@ def train(stages: Sequence[Stage], out: Path, device: str = "auto", accepted: bo
                     accelerator.free_memory()
     except OSError as error:
         raise TrainingFailed(f"Cannot write to {out}: {error.strerror or error}. The checkpoints are sound.") from error
-    except RuntimeError as error:
+    except (RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
             raise TrainingFailed(OUT_OF_MEMORY) from None
         raise
-    gc.collect()
     accelerator.end_training()
     return folders[-1].result if accelerator.is_main_process else None
 
@@ -88,8 +85,9 @@ def _train_stage(
         fetch_weights([weights for weights in model.weights if not weights.present], accepted)
     tuning = Tuning.choose(str(accelerator.device), "exact")
     torch.manual_seed(stage.seed)
-    frozen_dtype = torch.bfloat16 if stage.lora_rank and stage.precision == "bf16" else torch.float32
-    family = assemble_family(origin.transformer(frozen_dtype), model, tuning)
+    # Weights that are trained stay in float32. Frozen ones, and the copies that FSDP gathers, need not.
+    dtype = torch.bfloat16 if stage.precision == "bf16" and (stage.lora_rank or stage.shard) else torch.float32
+    family = assemble_family(origin.transformer(dtype if stage.lora_rank else torch.float32), model, tuning)
 
     base = folder_of(model.base) if model.base else None
     cache = Cache.of(folder.out / "cache", (stage.family, base))
@@ -97,7 +95,8 @@ def _train_stage(
     reused = stage.steps * stage.batch > len(entries) * stage.variants
     examples = Examples(entries, stage, origin.limits, cache if reused else None)
     held_out = replace(examples, entries=validation_entries(stage, entries), cache=None)
-    prompts = _embed_prompts(accelerator, family, base, tuning, cache, [*entries, *held_out.entries])
+    prompts = Prompts(TextEncoder(family, base, tuning), cache, dtype)
+    _embed_prompts(accelerator, prompts, [*entries, *held_out.entries])
 
     family.vae.to(accelerator.device)
     trainer = Trainer(accelerator, origin, Student(family, stage, accelerator), folder, examples, held_out, prompts)
@@ -108,16 +107,12 @@ def _train_stage(
         console.print(f"Finished {stage.name} in {folder.result}.{skipped if trainer.skipped else ''}")
 
 
-def _embed_prompts(
-    accelerator: Accelerator, family: Family, base: Path | None, tuning: Tuning, cache: Cache, entries: Sequence[Entry]
-) -> Prompts:
-    prompts = Prompts(TextEncoder(family, base, tuning), cache)
+def _embed_prompts(accelerator: Accelerator, prompts: Prompts, entries: Sequence[Entry]) -> None:
     own = prompts.missing(entries[accelerator.process_index :: accelerator.num_processes])
     quiet = not (accelerator.is_main_process and console.is_terminal)
     for _ in track(prompts.embed(own), "prompts", len(own), console=console, transient=True, disable=quiet):
         pass
     accelerator.wait_for_everyone()
-    return prompts
 
 
 @contextmanager

@@ -110,7 +110,9 @@ class Student:
         """What a checkpoint holds, under the stock names. Every process must call this; the first gets them."""
         named = self.trained if self.lora_config else self._whole.state_dict()
         gathered = ((name, _gathered(value.detach())) for name, value in named.items())
-        return {_stock_name(name): value.cpu() for name, value in gathered if self._accelerator.is_main_process}
+        # Copies, since FSDP hands out parts of padded buffers, which safetensors refuses.
+        kept = self._accelerator.is_main_process
+        return {_stock_name(name): value.to("cpu", copy=True) for name, value in gathered if kept}
 
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         """Before `distribute`."""

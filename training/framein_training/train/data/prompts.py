@@ -15,8 +15,9 @@ from .sample import Entry
 
 
 class Prompts:
-    def __init__(self, encoder: TextEncoder, cache: Cache) -> None:
-        self._encoder, self._cache = encoder, cache
+    def __init__(self, encoder: TextEncoder, cache: Cache, dtype: torch.dtype) -> None:
+        """`dtype` is that of the blocks' weights: a family computes in its text's."""
+        self._encoder, self._cache, self._dtype = encoder, cache, dtype
 
     def missing(self, entries: Iterable[Entry]) -> list[str]:
         prompts = {""}
@@ -39,7 +40,8 @@ class Prompts:
         if not (stored := self._cache.get(_key(prompt))):
             next(self.embed([prompt]))
             return self[prompt]
-        return nn.functional.pad(stored["used"], (0, 0, 0, int(stored["length"]) - stored["used"].shape[1]))
+        used = stored["used"].to(self._dtype)
+        return nn.functional.pad(used, (0, 0, 0, int(stored["length"]) - used.shape[1]))
 
 
 def _key(prompt: str) -> str:
