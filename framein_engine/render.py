@@ -56,6 +56,8 @@ def _write_frames(job: Job, folder: TakeFolder, report: Reporter, loaded: Loaded
             for moment, frame in zip(moments, frames, strict=True):
                 with report.timed("write"):
                     writer.add(range(moment, min(moment + moments.step, shot.frames)), *frame)
+                    if moment == 0:
+                        writer.announce(most_waiting=0)  # it may be long before the next
         with report.stage("write"):
             writer.announce(most_waiting=0)
             writer.close()

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from ..arrays import Floats, Picture
 from ..cutout import Cutout
 from ..cutout.fill import fill
 from ..cutout.overlay import paste
-from ..geometry import resample, resize, transform, translation
+from ..geometry import Box, resample, resize, transform, translation
 from ..plan.cards import Card
 from ..plan.clips import Clip
 from ..plan.limits import ClipLimits
@@ -94,12 +95,23 @@ class Conditioner:
         frame = np.zeros_like(self.set_picture)
         frame[rectangle.slices] = (self.set_picture if previous is None else previous)[rectangle.slices]
         if previous is None and rectangle != known:
-            hole = np.full(frame.shape[:2], 255, np.uint8)
-            hole[known.slices] = 0
-            frame[rectangle.slices] = fill(frame[rectangle.slices], hole[rectangle.slices])
+            frame[rectangle.slices] = self._extended_set(rectangle, known)
         moment = np.array([clip.first * self._plan.stride])
         for actor in clip.stand_ins:
             place = translation(*self._parking(actor, moment)[0]) @ self.cards[actor].on_canvas(moment)[0]
             onto_rectangle = translation(-rectangle.left, -rectangle.top) @ window.from_canvas @ place
             paste(frame[rectangle.slices], self._cutouts[actor], onto_rectangle)
         return frame
+
+    def _extended_set(self, rectangle: Box, known: Box) -> Picture:
+        """The set, made up as far as `rectangle`."""
+        plate = self._plan.window.pixels(self._shot.plate_box)
+        margin = np.full(self.set_picture.shape[:2], 255, np.uint8)
+        margin[known.slices] = 0
+        # The actors are filled over as well, and then put back, so that no piece of one is copied into the margin.
+        hole = margin.copy()
+        for actor, cutout in self._cutouts.items():
+            if not actor.identity:
+                hole[plate.slices] |= cv2.dilate(resize(cutout.mask, plate.size), np.ones((5, 5), np.uint8))
+        part = rectangle.slices
+        return np.where(margin[part][..., None], fill(self.set_picture[part], hole[part]), self.set_picture[part])

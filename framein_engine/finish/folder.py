@@ -2,8 +2,9 @@
 
 import json
 import shutil
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ class TakeFolder:
                 shutil.rmtree(old) if old.is_dir() else old.unlink(missing_ok=True)
         for name in [*new_parts, RECORD]:
             if (self.growing / name).exists():
-                (self.growing / name).replace(self.path / name)
+                _move(self.growing / name, self.path / name)
         shutil.rmtree(self._hidden, ignore_errors=True)
 
     def _refuse_to_overwrite_strangers(self) -> None:
@@ -98,6 +99,16 @@ class TakeFolder:
             return [name for name in (FRAMES, VIDEO, CANVAS_VIDEO) if name in listed]
         except (OSError, ValueError, KeyError, TypeError):
             return []
+
+
+def _move(source: Path, target: Path) -> None:
+    """Windows will not move a folder while a file in it is being read, as the server does with frames."""
+    for _ in range(100):
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(0.05)
+    source.replace(target)
 
 
 def write_whole(path: Path, content: bytes) -> None:

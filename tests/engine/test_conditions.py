@@ -13,7 +13,7 @@ from framein_engine.condition.tracks import actor_colour, draw_tracks
 from framein_engine.cutout import cut_out
 from framein_engine.geometry import Box, outline, transform
 from tests.engine.helpers import job_for
-from tests.support import RED, exit_and_entrance
+from tests.support import BLUE, RED, centre_of, exit_and_entrance
 
 
 def first_pictures(job):
@@ -55,6 +55,16 @@ def test_spread_points_lie_on_the_mask_and_cover_it():
     points = spread_points(ring, 5)
     assert all(ring[int(y), int(x)] for x, y in points)
     assert np.sort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)[:, 1].min() > 35
+
+
+def test_a_widened_first_frame_copies_no_actor_into_its_margin(tmp_path, tiny_wan):
+    entrants = [{"identity": "blue.png", "tracks": [[[0, x, 50], [8, 80, 50]]]} for x in (10, 150)]
+    in_plate = {"mask": "mask.png", "tracks": [[[0, 80, 21]]]}
+    job = job_for(exit_and_entrance(tmp_path, actors=[in_plate, *entrants]), tiny_wan)
+    frame, plate = first_pictures(job).first_frame.copy(), job.plan.window.pixels(job.shot.plate_box)
+    assert centre_of(frame[plate.slices], RED) is not None
+    frame[plate.slices] = 0
+    assert (centre_of(frame, RED), centre_of(frame, BLUE) is None) == (None, False)
 
 
 def test_exact_adds_no_points_and_final_spreads_them_over_the_actor(tmp_path):

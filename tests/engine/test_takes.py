@@ -67,6 +67,10 @@ def test_the_seed_and_the_prompt_decide_the_take(tmp_path, tiny):
     assert not np.array_equal(first, take("prompt", seed=1, prompt="A lazy dog."))
 
 
+def test_so_many_steps_that_two_share_a_timestep(tmp_path, tiny_wan):
+    assert len(rendered(exit_and_entrance(tmp_path, frames=2), tiny_wan, quality="exact", steps=300)) == 2
+
+
 def test_stage_one_has_no_identity_frame(tmp_path, tiny):
     folder = shutil.copytree(tiny, tmp_path / "model")
     checkpoint = (folder / "checkpoint").rename(folder / "FrameINO_Stage1_Motion")

@@ -19,6 +19,8 @@ def denoise(
     family, latents = rig.family, given.noise
     scheduler = family.scheduler.from_config(family.scheduler.config)
     scheduler.set_timesteps(sampling.steps)
+    if hasattr(scheduler, "set_begin_index"):
+        scheduler.set_begin_index(0)  # else it looks the first step up by its timestep, which many steps can share
     blocks = _RememberedBlocks(rig)
     # Without a prompt, the two passes of guidance would be the same.
     guided = 0 if torch.equal(text, no_text) else sampling.guided
