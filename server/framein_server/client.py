@@ -121,7 +121,8 @@ class _Collector:
     def collect(self) -> dict[str, Any]:
         """Returns the take's record."""
         while not self._ended:
-            self._get("")  # waits for the server, if it is away
+            status = self._get("").json()  # this waits for the server, if it is away
+            self._listener(Progress(status["stage"], status["fraction"], status["seconds_left"]))
             with suppress(httpx.TransportError, _Unreachable):
                 self._follow()
         if (status := self._get("").json())["state"] != "done":

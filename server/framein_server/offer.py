@@ -16,12 +16,15 @@ from framein_engine.shot import Shot
 
 class Offer:
     def __init__(self, chosen: str, base: Path | None, gpu_problem: Callable[[], str | None]) -> None:
-        self._gpu_problem = gpu_problem
+        self._gpu_problem, self._base = gpu_problem, base and base.absolute()
         self._chosen = None if chosen == "auto" else find_model(chosen, base)
+        self._folder = None if chosen in ("auto", *MODELS) else Path(chosen).expanduser().absolute()
         family = self._chosen.family if self._chosen and self._chosen.generative else WAN.family
         self.models = {name: find_model(name, base) if each.family == family else each for name, each in MODELS.items()}
-        if self._chosen and chosen not in MODELS:
-            self.models |= {family: self._chosen, self._chosen.name: self._chosen}
+        if self._chosen and self._folder:
+            # It also stands in for its family's published weights, so that asking for `wan` needs no download.
+            names = [family, self._chosen.name] if MODELS[family].weights else [self._chosen.name]
+            self.models |= dict.fromkeys(names, self._chosen)
 
     def default(self) -> tuple[Model, str]:
         """What a job that names no model gets, and why."""
@@ -47,24 +50,25 @@ class Offer:
     def plan(self, shot: Shot, look: Look) -> Job:
         """Raises `BadInput` if the shot cannot be made. The job's settings name its model outright."""
         if look.model != "auto":
-            return _prepare(shot, look, self.find(look.model), "asked for by name")
+            return self._prepare(shot, look, self.find(look.model), "asked for by name")
         model, reason = self.default()
         try:
-            return _prepare(shot, look, model, reason)
+            return self._prepare(shot, look, model, reason)
         except BadInput as refusal:
             if self._chosen or not model.generative:
                 raise
-            return _prepare(shot, look, ANIMATIC, str(refusal))
+            return self._prepare(shot, look, ANIMATIC, str(refusal))
+
+    def _prepare(self, shot: Shot, look: Look, model: Model, reason: str) -> Job:
+        settings = Settings(
+            **look.model_dump(exclude={"model"}),
+            model=str(self._folder) if self._folder and model is self._chosen else model.name,
+            base=self._base if model.base == self._base else None,
+            # The animatic keeps off the GPU, whose memory a Generate or Cycles may need at that moment.
+            device="auto" if model.generative else "cpu",
+        )
+        return replace(prepare(shot, settings), reason=reason)
 
 
 def weights_of(model: Model) -> list[Weights]:
     return model.weights if model.generative else [SEGMENTER]
-
-
-def _prepare(shot: Shot, look: Look, model: Model, reason: str) -> Job:
-    source = str(model.checkpoint) if isinstance(model.checkpoint, Path) else model.name
-    base = model.base if isinstance(model.base, Path) else None
-    # The animatic keeps off the GPU, whose memory a Generate or Cycles may need at that moment.
-    device = "auto" if model.generative else "cpu"
-    settings = Settings(**look.model_dump(exclude={"model"}), model=source, base=base, device=device)
-    return replace(prepare(shot, settings), reason=reason)

@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+import shutil
 import tempfile
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -10,7 +11,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from framein_engine.models.catalog import ADAPTER, find_model
 from framein_engine.models.weights import Weights
+from framein_engine.settings import Look
+from framein_engine.shot import read_shot
+from framein_server.offer import Offer
 from framein_server.workers import pieces
 from framein_server.workers.node import Node
 from framein_server.workers.parcels import Parcel
@@ -111,7 +116,7 @@ def test_weights_from_the_hub_are_copied_into_a_nodes_cache(tmp_path, tiny_wan, 
     snapshot.parent.mkdir(parents=True)
     snapshot.symlink_to(tiny_wan / "base")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "server"))
-    parcel = Parcel.of(weights, ())
+    parcel = Parcel.of(weights)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "node"))
     monkeypatch.setattr(pieces, "PIECE_BYTES", 10_000)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # so that it is put back
@@ -125,3 +130,23 @@ def test_weights_from_the_hub_are_copied_into_a_nodes_cache(tmp_path, tiny_wan, 
     assert all((weights.folder() / name).read_bytes() == (snapshot / name).read_bytes() for name in parcel.files)
     with pytest.raises(RuntimeError, match=r"the server has 0\.0"):
         Node("0.0")
+
+
+def test_a_lora_finds_its_checkpoint_on_a_node(tmp_path, tiny_wan, monkeypatch):
+    monkeypatch.setenv("FRAMEIN_HOME", str(tmp_path / "node"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    lora = tmp_path / "server" / "lora"
+    shutil.copytree(tiny_wan / "checkpoint", lora.with_name("checkpoint"))
+    lora.mkdir()
+    (lora / ADAPTER).touch()
+    (lora / "framein.json").write_text('{"adapts": "../checkpoint"}')
+    settings = Offer(str(lora), None, lambda: None).plan(read_shot(exit_and_entrance(tmp_path)), Look()).settings
+    model, node, places = find_model(settings.model), Node(version("framein")), []
+    for parcel in map(Parcel.of, (model.adapter, model.checkpoint)):
+        for piece in pieces.pieces_of(parcel.origin, parcel.files):
+            node.receive(parcel, piece)
+        places.append(node.keep(parcel))
+    shutil.rmtree(lora.parent)
+    node.point(*places)
+    copy = find_model(str(places[0]))
+    assert (copy.name, copy.limits, [copy.adapter, copy.checkpoint]) == ("lora", model.limits, places)

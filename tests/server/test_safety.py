@@ -3,6 +3,7 @@
 import http.client
 import json
 import shutil
+import socket
 import ssl
 import stat
 import subprocess
@@ -13,6 +14,8 @@ import psutil
 import pytest
 from PIL import Image
 
+from framein_server.address import Address
+from framein_server.options import Options
 from tests.server.harness import BLOCK, ENDLESS, free_port, parts
 from tests.support import exit_and_entrance, unavailable
 
@@ -60,6 +63,7 @@ def test_no_token_reaches_the_log_or_the_metrics(studio, shot):
         ({"Host": "[::1]:9000"}, 200),
         ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
         ({"Host": "rebound.example"}, 403),
+        ({"Host": "192.0.2.7"}, 403),
         ({"Host": "localhost.rebound.example"}, 403),
         ({"Host": "[", "Origin": "http://["}, 403),
         ({"Origin": "http://other.example"}, 403),
@@ -69,6 +73,14 @@ def test_no_token_reaches_the_log_or_the_metrics(studio, shot):
 )
 def test_host_and_origin_are_checked(studio, headers, status):
     assert {studio.owner.get(path, headers=headers).status_code for path in ("/", "/v1/health", "/v1/jobs")} == {status}
+
+
+def test_off_loopback_it_answers_to_addresses_and_its_own_name_alone(tmp_path):
+    address = Address(Options(data=tmp_path, host="0.0.0.0", port=0))
+    address.socket.close()
+    hosts = ["192.0.2.7:8731", f"{socket.gethostname()}:8731", f"{socket.gethostname()}.rebound.example", ""]
+    assert [address.answers_to(host) for host in hosts] == [True, True, False, False]
+    assert address.local_url.startswith("http://127.0.0.1:")
 
 
 def test_a_public_url_is_answered_to_and_printed(start):
@@ -147,6 +159,8 @@ def test_limits_are_answered_early(start, shot, long_shot, tmp_path):
     server = start("--max-upload-mb", 2, "--max-megapixels", 1, "--max-queue", 2)
     owner = server.owner
     assert answer_to_headers_alone(server, 3 * 10**6).status == 413
+    sent_whole = owner.post("/v1/jobs", files={"files": ("plate.png", bytes(50 * 10**6))})
+    assert (sent_whole.status_code, "2 MB" in sent_whole.json()["detail"]) == (413, True)
     unannounced = iter([b'--b\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\n', bytes(3 * 10**6)])
     chunked = owner.post("/v1/jobs", content=unannounced, headers={"Content-Type": "multipart/form-data; boundary=b"})
     assert (chunked.status_code, "2 MB" in chunked.json()["detail"]) == (413, True)

@@ -123,6 +123,16 @@ def test_a_folder_is_known_by_its_name_and_by_its_family(studio):
     assert model(studio.owner, "wan")["ready"]
 
 
+def test_the_owners_base_goes_only_to_its_own_family(tiny_wan, shot):
+    offer = Offer(str(tiny_wan / "checkpoint"), tiny_wan / "base", gpu_problem=lambda: "no card")
+    planned = {name: offer.plan(read_shot(shot), Look(model=name)).settings for name in ("wan", "cogvideox", "mini")}
+    assert [(settings.model, settings.base) for settings in planned.values()] == [
+        (str(tiny_wan / "checkpoint"), tiny_wan / "base"),
+        ("cogvideox", None),
+        ("mini", None),
+    ]
+
+
 def test_on_a_gpu_box_only_a_job_that_names_no_model_may_become_an_animatic(tmp_path):
     travelled = [[1, 0, 0, 2], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
     poses = {0: np.eye(4).tolist(), 8: travelled}

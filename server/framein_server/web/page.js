@@ -59,8 +59,14 @@ function offer(element, name, allowed, action) {
 }
 
 const mine = (job) => user === "owner" || user === job.user;
-const showPicture = (element, path) => path && load($("img", element), path).catch(() => {});
 const frame = (job, index) => job.frames_ready > 0 && `jobs/${job.id}/frames/${index}?format=jpeg&width=640`;
+
+// One at a time, or on a slow link each preview would be overtaken by the next before it arrived.
+function showPicture(element, path) {
+  if (path && !element.fetching) {
+    element.fetching = load($("img", element), path).catch(() => {}).finally(() => (element.fetching = null));
+  }
+}
 
 function drawJob(job, element) {
   const forming = job.previews > 0 && job.stage === "denoise";
@@ -83,11 +89,12 @@ function drawTake(job, element) {
   showPicture(element, frame(job, Math.floor(job.frames_ready / 2)));
   offer(element, "play", take, () => play(job));
   offer(element, "delete", mine(job), () => confirm(`Delete "${title(job)}"?`) && call("DELETE", `jobs/${job.id}`));
+  const look = take?.settings.steps && `${take.settings.quality}, seed ${take.seed}`;
   const made = take
-    ? joined(`${job.frames} frames`, `seed ${take.seed}`, duration(take.seconds.total))
+    ? `${job.frames} frames in ${duration(take.seconds.total)}`
     : `${job.state} at frame ${job.frames_ready} of ${job.frames}`;
-  const facts = joined(job.user, job.model, made);
-  return { title: title(job), prompt: job.prompt, facts, error: job.error ?? "", status: when(job.ended) };
+  const facts = joined(job.user, job.model, look);
+  return { title: title(job), prompt: job.prompt, facts, made, error: job.error ?? "", status: when(job.ended) };
 }
 
 async function play(job) {
@@ -113,7 +120,7 @@ function drawModel(model, element) {
     if (confirm(`${terms}\n\nAccept these terms and download?`)) await call("POST", path, { accept: true });
   });
   const progress = download && (download.error ?? `${size(download.done)} of ${size(download.total)}`);
-  return { name: model.name, status: progress || (missing.length ? `needs ${total} of weights` : "ready") };
+  return { name: model.name, status: progress || (missing.length ? `needs ${total}` : "ready") };
 }
 
 async function draw() {
@@ -125,7 +132,8 @@ async function draw() {
   drawList($("#takes"), "#take", jobs.finished, "id", drawTake);
   drawList($("#workers"), "#worker", workers, "name", drawWorker);
   drawList($("#models"), "#model", offered.models.filter((each) => each.ready || !each.research), "name", drawModel);
-  $("#reason").textContent = `${offered.generative ? `Generate uses ${offered.generative}` : "No Generate"}: ${offered.reason}.`;
+  const generate = offered.generative ? `Generate uses ${offered.generative}` : "Generate is not offered";
+  $("#reason").textContent = `${generate}: ${offered.reason}.`;
   $("#more-queue").hidden = jobs.unfinished_count <= shown || shown === MOST_SHOWN;
   $("#more-takes").hidden = jobs.finished.length < shown || shown === MOST_SHOWN;
   $("#unload").disabled = !workers.some((worker) => worker.lane === "generative" && worker.pid);

@@ -1,5 +1,6 @@
 """The Ray actor. It stands where the server would, beside an ordinary worker, and carries files to and fro."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -10,7 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from framein_engine.finish.folder import TakeFolder, frame_name
+from framein_engine.finish.folder import TakeFolder, frame_name, write_whole
+from framein_engine.models.catalog import MODELS, RECORD
 
 from ..store.folders import JobFolder
 from .messages import Ended, FrameMade, Render, Report
@@ -46,6 +48,12 @@ class Node:
     def keep(self, parcel: Parcel) -> Path:
         parcel.destination().parent.mkdir(parents=True, exist_ok=True)
         return _staging(parcel).rename(parcel.destination())
+
+    def point(self, lora: Path, checkpoint: Path) -> None:
+        """A copied LoRA still names the server's folder as the one that it adapts."""
+        record = json.loads((lora / RECORD).read_bytes())
+        if record["adapts"] not in (*MODELS, str(checkpoint)):
+            write_whole(lora / RECORD, json.dumps(record | {"adapts": str(checkpoint)}).encode())
 
     def run(self, task: Render, inputs: Sequence[Piece], models: Mapping[Path, Path]) -> Iterator[Report | Piece]:
         """Each file goes ahead of the report that speaks of it. `models` maps the server's folders to those here."""

@@ -1,13 +1,16 @@
 """A model's folder, described so that another machine can tell whether it has it and where a copy belongs."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from huggingface_hub import constants
 
-from framein_engine.models.weights import Weights
+from framein_engine.cutout import SEGMENTER
+from framein_engine.models.catalog import Model
+from framein_engine.models.weights import BASE_PARTS, Weights
 
 from ..options import framein_home
 
@@ -19,7 +22,7 @@ class Parcel:
     weights: Weights | None  # if it came from the hub
 
     @classmethod
-    def of(cls, source: Weights | Path, parts: tuple[str, ...]) -> Self:
+    def of(cls, source: Weights | Path, parts: tuple[str, ...] = ("",)) -> Self:
         if isinstance(source, Weights):
             return cls(source.folder(), _listing(source.folder(), source.parts), source)
         return cls(source, _listing(source, parts), None)
@@ -38,12 +41,19 @@ class Parcel:
 
     def destination(self) -> Path:
         """Where a copy belongs on this machine."""
-        repository, snapshots, name = ("", "", *self.origin.parts[1:])[-3:]
+        repository, snapshots, name = ("", "", *Path(os.path.normpath(self.origin)).parts[1:])[-3:]
         if self.weights:
             return Path(constants.HF_HUB_CACHE, repository, snapshots, f"{name}-copy")
         digest = hashlib.sha256(repr((self.origin, self.files)).encode()).hexdigest()[:16]
         # The engine reads a checkpoint's training stage from these last names.
         return framein_home().joinpath("models", digest, repository, snapshots, name)
+
+
+def parcels_for(model: Model) -> list[Parcel]:
+    """All that a job of this model may read."""
+    sources = (model.checkpoint, model.adapter, SEGMENTER if SEGMENTER.present else None)
+    parcels = [Parcel.of(source) for source in sources if source]
+    return [*parcels, Parcel.of(model.base, BASE_PARTS)] if model.base else parcels
 
 
 def _listing(folder: Path, parts: tuple[str, ...]) -> dict[str, tuple[int, int]]:

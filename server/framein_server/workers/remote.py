@@ -15,16 +15,14 @@ import ray
 from ray.exceptions import ActorUnavailableError, GetTimeoutError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from framein_engine.cutout import SEGMENTER
 from framein_engine.errors import Cancelled, RenderFailed
 from framein_engine.events import Progress
 from framein_engine.finish.folder import RECORD, TakeFolder
 from framein_engine.models.catalog import find_model
-from framein_engine.models.weights import BASE_PARTS
 
 from .messages import Ended, Render, Report, WorkerLost
 from .node import Node, NodeState
-from .parcels import Parcel
+from .parcels import Parcel, parcels_for
 from .pieces import Piece, pieces_of
 
 log = logging.getLogger("framein")
@@ -100,10 +98,13 @@ class RemoteWorker:
 
     def _send_models(self, task: Render) -> Generator[Progress, None, dict[Path, Path]]:
         """Returns where the node has each of the server's folders."""
-        places = {}
-        for parcel in _parcels_for(task):
-            with self._machine.copying:
+        model = find_model(task.settings.model, task.settings.base)
+        places: dict[Path, Path] = {}
+        with self._machine.copying:
+            for parcel in parcels_for(model):
                 places[parcel.origin] = ray.get(self._node.find.remote(parcel)) or (yield from self._send(task, parcel))
+            if model.adapter and isinstance(model.checkpoint, Path) and places[model.adapter] != model.adapter:
+                ray.get(self._node.point.remote(places[model.adapter], places[model.checkpoint]))
         return places
 
     def _send(self, task: Render, parcel: Parcel) -> Generator[Progress, None, Path]:
@@ -134,9 +135,3 @@ class RemoteWorker:
                         yield item
                     case _:
                         yield item
-
-
-def _parcels_for(task: Render) -> list[Parcel]:
-    model = find_model(task.settings.model, task.settings.base)
-    sources = [(model.checkpoint, ("",)), (model.base, BASE_PARTS), (SEGMENTER if SEGMENTER.present else None, ("",))]
-    return [Parcel.of(source, parts) for source, parts in sources if source]
