@@ -1,6 +1,6 @@
 """The main thread's side of all slow work: one timer, and the handlers that keep it safe across undo, load and save."""
 
-import threading
+import atexit
 import time
 import traceback
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from typing import Any
 
 import bpy
 
-from . import preferences
+from . import preferences, threads
 from .engine.launcher import launcher
 from .engine.monitor import monitor
 from .errors import Cancelled, Trouble
@@ -77,7 +77,7 @@ class Runtime:
                 outcome.set_exception(error)
 
         self.errands.append(Errand(label, outcome, then))
-        threading.Thread(target=run, name=f"framein: {label}", daemon=True).start()
+        threads.start("errand", run)
 
     def wait_for(self, takes: list[Take]) -> None:
         """Returns when the takes are whole and in the edit."""
@@ -143,7 +143,8 @@ class Runtime:
         if layout != self._laid_out:
             self._laid_out = layout
             self.lay_out()
-        if scene and not scene.framein.edit_of and not self.orders and (scene.framein.actors or self._panel_is_open()):
+        watched = scene and (scene.framein.actors or live.busy or self._panel_is_open())
+        if watched and not scene.framein.edit_of and not self.orders:
             live.advance(scene)
         shown = [(take.progress, take.interruption, len(take.preview)) for take in takes if take.under_way]
         busy = len(self.orders), len(self.errands), launcher.running, live.awaits_refresh
@@ -158,6 +159,7 @@ class Runtime:
             region.type == "UI" and region.width > 1 and region.active_panel_category == "Framein"
             for window in bpy.context.window_manager.windows
             for area in window.screen.areas
+            if area.type == "VIEW_3D"
             for region in area.regions
         )
 
@@ -250,6 +252,7 @@ HANDLERS = {
 
 
 def register() -> None:
+    atexit.register(threads.gather, 1 if bpy.app.binary_path else 60)
     for event, handler in HANDLERS.items():
         getattr(bpy.app.handlers, event).append(handler)
     if not bpy.app.background:

@@ -15,6 +15,7 @@ from typing import Any
 
 import bpy
 
+from .. import threads
 from ..errors import Cancelled, Trouble
 from ..shot.clock import view_layer
 
@@ -85,7 +86,7 @@ class Darkroom:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         ) as process:
             try:
-                while not self.cancelled():
+                while not (self.cancelled() or threads.leaving.is_set()):
                     try:
                         process.wait(0.05)
                         return

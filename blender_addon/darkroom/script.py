@@ -5,6 +5,7 @@ It stands alone, because the add-on may not be enabled there.
 
 import json
 import math
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -273,6 +274,7 @@ def main() -> None:
     except RuntimeError as error:  # how Blender's operators fail
         found = {"error": str(error).removeprefix("Error: ").strip()}
     Path(order["answer"]).write_text(json.dumps(found))
+    os._exit(0)  # Blender 4 can hang as it exits, if a script in the file has left a handler behind
 
 
 if __name__ == "__main__":

@@ -26,8 +26,9 @@ class Launcher:
         command = [*_command(), "--port", "0"]
         try:
             home().mkdir(mode=0o700, parents=True, exist_ok=True)
-            # The engine prints its token, so its log is for this user alone.
-            with open(home() / "engine.log", "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+            # The engine prints its token, so its log is for this user alone. The last engine may still be writing.
+            with open(home() / "engine.log", "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+                log.truncate(0)
                 self._process = subprocess.Popen(
                     command,
                     cwd=home(),

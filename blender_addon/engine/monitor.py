@@ -7,6 +7,7 @@ from typing import Any
 
 import requests
 
+from .. import threads
 from ..errors import Trouble
 from ..version import VERSION
 from .address import Address, Wish, candidates
@@ -65,8 +66,7 @@ class Monitor:
 
     def look_soon(self) -> None:
         if not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self.look, name="framein monitor", daemon=True)
-            self._thread.start()
+            self._thread = threads.start("monitor", self.look)
 
 
 def _look(wish: Wish, last: Client | None) -> Status:

@@ -42,7 +42,7 @@ def concerns(survey: Survey) -> list[Concern]:
         elif motion.in_plate and motion.body and in_view[0] < min(0.8, in_view.max() - 0.1):
             text = f"{name} starts half in the frame, and Block shows only that half. Start it inside or outside."
             found.append(Concern(text))
-    if not survey.view.moves and not any(np.ptp(motion.points, axis=0).any() for motion in survey.motions):
+    if survey.motions and not (survey.view.moves or any(np.ptp(m.points, axis=0).any() for m in survey.motions)):
         found.append(Concern("Nothing moves yet. Put an actor on your subject, press I to key it, then key its move."))
     if survey.plate:
         (width, height), frame = pictures.size_of(survey.plate), survey.view.size

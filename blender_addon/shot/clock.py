@@ -13,6 +13,8 @@ import bpy
 SHADOW = ".framein shadow"
 SIMULATIONS = {"CLOTH", "SOFT_BODY"}
 
+settling = False  # whether the changes that Blender reports are only the echo of a shadow
+
 
 class Clock:
     def __init__(self, scene: Any, layer: Any) -> None:
@@ -62,6 +64,17 @@ def clock_for(scene: Any, camera: Any, objects: set[Any]) -> Iterator[Clock]:
         yield Clock(shadow, shadow.view_layers[0])
     finally:
         bpy.data.scenes.remove(shadow)
+    _settle(scene)
+
+
+def _settle(scene: Any) -> None:
+    """Removing a scene marks every collection as changed. Have that reported now, when it is known to mean nothing."""
+    global settling
+    settling = True
+    try:
+        view_layer(scene).update()
+    finally:
+        settling = False
 
 
 def needs_real_scene(scene: Any) -> bool:

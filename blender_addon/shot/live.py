@@ -6,8 +6,8 @@ from typing import Any
 import bpy
 
 from ..errors import Trouble
+from . import clock
 from .checks import Concern, concerns
-from .clock import needs_real_scene
 from .cuts import Shot, current_shot, frame_size, plate_of
 from .motion import Survey
 from .survey import SLICE, Work, measure
@@ -41,7 +41,7 @@ class Live:
     def notice(self, depsgraph: Any) -> None:
         """Takes note of a change that may have moved something. Selecting and scrubbing do not count."""
         types = bpy.types
-        if any(
+        if not clock.settling and any(
             isinstance(update.id, types.Action | types.Camera | types.Collection)
             or (isinstance(update.id, types.Object) and (update.is_updated_transform or update.is_updated_geometry))
             for update in depsgraph.updates
@@ -73,7 +73,7 @@ class Live:
             self.interrupt()
             if time.monotonic() - self._edited_at < SETTLE_SECONDS:
                 return
-            if needs_real_scene(scene):
+            if clock.needs_real_scene(scene):
                 self._measured, self.awaits_refresh, self.fault = inputs, True, ""
                 return
             self.refresh(scene)

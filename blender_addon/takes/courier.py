@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from .. import threads
 from ..engine.client import Client, Refused, Unreachable
 from ..engine.monitor import monitor
 from ..errors import Trouble
@@ -30,14 +31,13 @@ class Courier:
 
     def wake(self) -> None:
         if self._errands() and not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self._run, name="framein courier", daemon=True)
-            self._thread.start()
+            self._thread = threads.start("courier", self._run)
 
     def _errands(self) -> list[Take]:
         return [take for take in self._takes() if take.record.state in ("open", "cancelling")]
 
     def _run(self) -> None:
-        while errands := self._errands():
+        while not threads.leaving.is_set() and (errands := self._errands()):
             status = monitor.status if monitor.status.client and monitor.status.wish == monitor.wish else monitor.look()
             for take in errands:
                 if not status.client:
@@ -46,7 +46,7 @@ class Courier:
                     take.interruption = f"It belongs to the engine on {take.record.engine}. Connect to that one."
                 elif time.monotonic() >= self._due.get(take.record.key, 0) and not self._serve(take, status.client):
                     break
-            time.sleep(POLL_SECONDS / 4 if status.client else RETRY_SECONDS)
+            threads.leaving.wait(POLL_SECONDS / 4 if status.client else RETRY_SECONDS)
 
     def _serve(self, take: Take, client: Client) -> bool:
         """Returns whether the engine is still there."""

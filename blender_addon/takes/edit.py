@@ -16,7 +16,8 @@ from ..shot.cuts import frame_rate, frame_size
 from .library import in_edit, library
 from .take import Take, frame_name
 
-TAKE, PLACE = "framein_take", "framein_place"  # a strip's own properties: whose it is, and the frames it was made for
+# A strip's own properties: whose it is, the frames that it was made for, its pictures' size, and the scale given it.
+TAKE, PLACE, SIZE, FIT = "framein_take", "framein_place", "framein_size", "framein_fit"
 
 
 def find_edit(scene: Any) -> Any:
@@ -106,8 +107,7 @@ def _new_strip(editor: Any, take: Take, edit: Any) -> Any:
 def _show(strip: Any, take: Take, edit: Any, library_folder: Path | None) -> None:
     record, length = take.record, _length(take, edit)
     if strip.get(TAKE) != record.key:
-        strip[TAKE], strip.name = record.key, f"{record.shot}, {take.name}"
-        strip.elements[0].orig_width, strip.elements[0].orig_height = strip["framein_size"] = record.size
+        strip[TAKE], strip[SIZE], strip.name = record.key, record.size, f"{record.shot}, {take.name}"
         _fit(strip, edit)
     folder = str(library_folder / take.folder.name / "frames") if library_folder else _nearby(take.folder / "frames")
     if Path(strip.directory) != Path(folder):
@@ -130,12 +130,12 @@ def _show(strip: Any, take: Take, edit: Any, library_folder: Path | None) -> Non
 
 def _fit(strip: Any, edit: Any) -> None:
     """Scales a take of another size to the frame, and leaves any zoom of the animator's on top."""
-    (width, height), render = strip["framein_size"], edit.render
+    (width, height), render = strip[SIZE], edit.render
     fit = min(render.resolution_x / width, render.resolution_y / height)
-    if (change := fit / strip.get("framein_fit", 1.0)) != 1:
+    if (change := fit / strip.get(FIT, 1.0)) != 1:
         strip.transform.scale_x *= change
         strip.transform.scale_y *= change
-        strip["framein_fit"] = fit
+        strip[FIT] = fit
 
 
 def _nearby(folder: Path) -> str:

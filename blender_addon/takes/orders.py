@@ -1,9 +1,9 @@
 """What Block and Generate do: measure the shots, open their takes, and leave the rest to threads."""
 
-import threading
 import time
 from typing import Any
 
+from .. import threads
 from ..darkroom import Darkroom
 from ..engine.monitor import BLOCK_MODEL, Status, monitor
 from ..errors import Cancelled, Trouble
@@ -47,7 +47,7 @@ def place_order(scene: Any, shots: list[Shot], generative: bool, slice_seconds: 
     batch = [(draft, _open_takes(scene, draft, request, engine, variations)) for draft in drafts]
     settings.format_version = FORMAT_VERSION
     edit.match_format(edit.ensure_edit(scene), scene)
-    threading.Thread(target=_prepare, args=(batch, darkroom), name="framein darkroom", daemon=True).start()
+    threads.start("darkroom", lambda: _prepare(batch, darkroom))
     return [take for _, takes in batch for take in takes]
 
 
@@ -102,7 +102,8 @@ def _prepare_shot(draft: Draft, takes: list[Take], darkroom: Darkroom, name: str
         for take in takes:
             take.receive_shot(darkroom.folder / name)
     except Cancelled:
-        return
+        for take in takes:
+            take.cancel()
     except (Trouble, OSError) as trouble:
         for take in takes:
             take.end("failed", str(trouble))

@@ -68,7 +68,7 @@ def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE", width: f
 def _wrapped(text: str, room: float) -> Iterator[str]:
     """At spaces; a path or a line of Chinese has none, and breaks where it must."""
     line = ""
-    for word in text.split():
+    for word in text.replace("\0", "").split():
         if line and blf.dimensions(0, f"{line} {word}")[0] > room:
             yield line
             line = ""

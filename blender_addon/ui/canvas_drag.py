@@ -81,12 +81,14 @@ class DragCanvas(bpy.types.Operator):
 
 
 class EdgeGizmo(bpy.types.Gizmo):
-    """Only catches the mouse; the overlay does the drawing."""
+    """Catches the mouse, and lights up the edge under it. The overlay draws the rest."""
 
     bl_idname = "FRAMEIN_GT_canvas_edge"
 
     def draw(self, context: Any) -> None:
-        pass
+        if self.is_highlight and hovered is not None and (survey := live.survey_of(context.scene)):
+            painter = Painter(context)
+            painter.segments(edges(painter, context.scene, survey)[hovered : hovered + 1], (1, 1, 1, 1), 3)
 
     def test_select(self, context: Any, location: Any) -> int:
         global hovered

@@ -60,8 +60,8 @@ class Session:
             painter.ring(quad[0] + (quad[2] - quad[0]) * click.at[:], 5, KEEP if click.keep else DROP)
         title = runtime.notice or ("Cutting out…" if runtime.errands else f"What is bright moves as “{actor.name}”")
         middle = (box[0] + box[2]) / 2
-        painter.text(np.array([middle, box[1] + 10 * painter.scale]), title, WHITE, 14, centred=True)
-        painter.text(np.array([middle, box[3] - 22 * painter.scale]), HELP, WHITE, centred=True)
+        painter.text(np.array([middle, box[1] + 10 * painter.scale]), title, WHITE, 14, align=0.5)
+        painter.text(np.array([middle, box[3] - 22 * painter.scale]), HELP, WHITE, align=0.5)
 
 
 session: Session | None = None

@@ -17,7 +17,7 @@ from ..shot.view import Floats, corners
 from . import canvas_drag, cutout_editor
 from .paint import Colour, Painter, forget_textures
 
-FRAME, CANVAS, GRABBED = (1, 1, 1, 0.9), (0.55, 0.75, 1, 0.9), (1, 1, 1, 1)
+FRAME, CANVAS = (1, 1, 1, 0.9), (0.55, 0.75, 1, 0.9)
 TICK_SPACING = 5  # pixels; ticks that would be closer are left out
 
 _handle: Any = None
@@ -72,8 +72,6 @@ def _draw_canvas(painter: Painter, scene: Any, survey: Survey) -> None:
     middles, along = edges.mean(axis=1), edges[:, 1] - edges[:, 0]
     grips = along / np.linalg.norm(along, axis=1, keepdims=True).clip(1e-6) * 14 * painter.scale
     painter.segments(np.stack([middles - grips, middles + grips], axis=1), CANVAS, 5)
-    if (side := canvas_drag.hovered) is not None:
-        painter.segments(edges[side : side + 1], GRABBED, 3)
     painter.text(edges[1, 0] + 5 * painter.scale, "Canvas", CANVAS)
 
 
@@ -110,12 +108,13 @@ def _draw_path(painter: Painter, scene: Any, survey: Survey, place: int, colour:
     for index, enters in survey.crossings(place)[:8]:
         painter.ring(path[index], 8, colour, sides=4)
         label = f"{'enters' if enters else 'leaves'} {first + index}"
-        painter.text(path[index] + np.array([12, -16]) * painter.scale, label, colour)
+        aside = across[index] * (-16 if across[index, 1] > 0 else 16)  # below the path; the name is above it
+        painter.text(path[index] + aside - (0, 8 * painter.scale), label, colour, align=float(aside[0] < 0))
     if motion.index == scene.framein.active_actor:
-        numbered = np.flatnonzero(seconds)
+        numbered = np.flatnonzero(seconds & (speed[:, 0] > 0.1))
         gaps = np.linalg.norm(np.diff(path[numbered], axis=0, prepend=np.inf), axis=1)
         for index in numbered[gaps > 30 * painter.scale][:30]:
-            painter.text(path[index] + across[index] * 18 - 4, str(first + index), colour, 10, centred=True)
+            painter.text(path[index] + across[index] * 18 - 4, str(first + index), colour, 10, align=0.5)
 
 
 def _spaced(lengths: Floats) -> Any:

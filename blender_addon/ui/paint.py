@@ -70,7 +70,8 @@ class Painter:
         shader.uniform_sampler("image", _textures[picture])
         self._quad(shader, quad, {"texCoord": (corners(part) * (1, -1) + (0, 1)).tolist()})
 
-    def text(self, at: Floats, text: str, colour: Colour, size: float = 12, centred: bool = False) -> None:
+    def text(self, at: Floats, text: str, colour: Colour, size: float = 12, align: float = 0) -> None:
+        """`align` is the share of the text that lies to the left of `at`."""
         if not np.isfinite(at).all():
             return
         blf.size(0, size * self.scale)
@@ -78,7 +79,7 @@ class Painter:
         blf.enable(0, blf.SHADOW)
         blf.shadow(0, 6, 0, 0, 0, 0.9)  # an outline
         blf.shadow_offset(0, 0, 0)
-        blf.position(0, at[0] - centred * blf.dimensions(0, text)[0] / 2, at[1], 0)
+        blf.position(0, at[0] - align * blf.dimensions(0, text)[0], at[1], 0)
         blf.draw(0, text)
         blf.disable(0, blf.SHADOW)
 

@@ -11,6 +11,7 @@ import bpy
 from bpy.props import BoolProperty, IntProperty, StringProperty
 
 from .. import new_shot
+from ..compat import PATH_OPTIONS
 from ..darkroom import Darkroom
 from ..errors import Trouble
 from ..pictures import resolve
@@ -56,7 +57,7 @@ class NewShot(BrowsingOperator):
     bl_idname = "framein.new_shot"
     bl_label = "New Shot from Picture"
 
-    filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE"})
+    filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE", *PATH_OPTIONS})
     filter_image: BoolProperty(**HIDDEN)
     filter_folder: BoolProperty(**HIDDEN)
 
@@ -80,6 +81,8 @@ class LoadExample(Operator):
 
     def run(self, context: Any, scene: Any) -> None:
         scene = new_shot.example(Path(tempfile.gettempdir()))
+        if context.space_data and context.space_data.type == "VIEW_3D":
+            context.space_data.overlay.show_relationship_lines = False  # the set's would bury the paths
         show_scene(context, scene)
         _look_at_stage(context, scene)
 
@@ -183,7 +186,7 @@ class ExportShot(BrowsingOperator):
     bl_idname = "framein.export_shot"
     bl_label = "Export Shot"
 
-    directory: StringProperty(subtype="DIR_PATH")
+    directory: StringProperty(subtype="DIR_PATH", options=PATH_OPTIONS)
 
     def run(self, context: Any, scene: Any) -> None:
         if not (folder := resolve(self.directory)) or (self.directory.startswith("//") and not bpy.data.filepath):

@@ -52,7 +52,7 @@ class ShotPanel(Panel):
             column.prop(staging, "plate", text="", icon="CAMERA_DATA", placeholder="This shot's own plate")
         row = layout.row(align=True)
         row.prop(settings, "prompt", text="", placeholder="Prompt: what happens")
-        row.operator("framein.add_beat", text="", icon="MARKER_HLT")
+        row.operator("framein.add_beat", text="", icon="ADD")
         _draw_beats(layout.column(align=True), settings.beats)
 
 

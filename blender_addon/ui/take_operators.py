@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import bpy
 from bpy.props import BoolProperty, StringProperty
 
-from ..compat import all_strips, strip_range
+from ..compat import PATH_OPTIONS, all_strips, strip_range
 from ..darkroom import Darkroom
 from ..errors import Trouble
 from ..pictures import resolve
@@ -209,7 +209,7 @@ class ExportCut(BrowsingOperator):
     bl_label = "Export Cut"
     bl_options: ClassVar = set()
 
-    filepath: StringProperty(subtype="FILE_PATH")
+    filepath: StringProperty(subtype="FILE_PATH", options=PATH_OPTIONS)
     filter_glob: StringProperty(default="*.mp4", options={"HIDDEN"})
     check_existing: BoolProperty(default=True, options={"HIDDEN"})
     wait: _wait()

@@ -27,7 +27,7 @@ class TakesPanel(Panel):
             shot = current_shot(scene)
             _draw_takes(layout, context, scene, shot, library.by_shot(scene)[shot])
         if not bpy.data.filepath:
-            paragraph(layout, context, "Save the file to keep its takes beside it.", "INFO")
+            paragraph(layout, context, "Save the file to keep its takes.", "INFO")
 
 
 class EditPanel(Panel):

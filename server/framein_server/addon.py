@@ -85,7 +85,8 @@ def _install_everywhere(package: Path) -> None:
             print(f"Skipped {program}: it is not Blender 4.2 or newer.", file=sys.stderr)
             continue
         result = _run(program, "--command", "extension", "install-file", "-r", "user_default", "-e", str(package))
-        if result.returncode:
+        # Blender exits with 0 even when the installation fails.
+        if result.returncode or not re.search(r"STATUS (Installed|Reinstalled)", result.stdout, re.IGNORECASE):
             raise FrameinError(f"{program} did not install the add-on:\n{result.stdout.strip()[-2000:]}")
         installed.add(release)
         print(f"Installed in {program}. Restart it if it is open, press N in the viewport and open the Framein tab.")

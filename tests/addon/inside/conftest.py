@@ -11,11 +11,12 @@ bpy.ops.extensions.package_install_files(filepath=GIVEN["package"], repo="user_d
 
 
 @pytest.fixture(autouse=True)
-def scene(tmp_path):
+def scene(tmp_path, capsys):
     import staging
 
     yield staging.empty_stage(tmp_path)
     staging.runtime.cancel(bpy.context.scene)
+    assert "Traceback" not in (printed := capsys.readouterr().err), printed
 
 
 @pytest.fixture

@@ -45,7 +45,6 @@ from staging import (
     runtime,
     strips,
     until,
-    walker,
     where,
 )
 
@@ -86,7 +85,6 @@ def test_01_it_installs_offline_for_one_user_and_a_take_lands(given, tmp_path):
     subprocess.run([sys.executable, validator, "validate", given["package"]], check=True)
     assert bpy.types.FRAMEIN_PT_generate.bl_category == "Framein"
     assert "On this computer" in panel_text()
-    cast(walker())
     entrance(tmp_path)
     bpy.ops.framein.generate(wait=True)
     assert_whole_strip()
@@ -165,8 +163,8 @@ def test_04_a_remote_engine_needs_online_access(remote, tmp_path):
     assert_whole_strip()
 
 
-def test_05_a_slow_load_is_named_and_can_be_cancelled(relay):
-    cast(walker())
+def test_05_a_slow_load_is_named_and_can_be_cancelled(relay, tmp_path):
+    entrance(tmp_path)
     relay.hold_at(0, stage="load", seconds_left=600, previews=0)
     assert bpy.ops.framein.generate() == {"FINISHED"}
     until(lambda: len(relay.called(JOB)) > 5)
@@ -197,8 +195,8 @@ def test_05_a_slow_render_of_the_plate_can_be_cancelled(scene, relay):
     assert not relay.called("POST .*")
 
 
-def test_06_out_of_memory_says_what_to_lower_and_the_next_take_works(relay):
-    cast(walker())
+def test_06_out_of_memory_says_what_to_lower_and_the_next_take_works(relay, tmp_path):
+    entrance(tmp_path)
     reason = "The GPU ran out of memory. Lower the quality to draft, or make the canvas smaller."
     relay.changes[JOB] = {"state": "failed", "frames_ready": 0, "error": reason}
     with pytest.raises(RuntimeError, match=reason):
@@ -218,8 +216,8 @@ def test_07_the_model_can_be_unloaded(relay):
     assert "The GPU is free" in panel_text()
 
 
-def test_08_missing_weights_are_offered_with_size_terms_and_progress(scene, relay):
-    cast(walker())
+def test_08_missing_weights_are_offered_with_size_terms_and_progress(scene, relay, tmp_path):
+    entrance(tmp_path)
     assert "Research Models wan-v1.5" in panel_text()
     missing = [{"repo": "lab/model", "size": 24_200_000_000, "terms": "Academic use only."}]
     model = {"name": "big", "generative": True, "research": False, "ready": False, "missing": missing, "download": None}
@@ -236,8 +234,8 @@ def test_08_missing_weights_are_offered_with_size_terms_and_progress(scene, rela
     assert "6.0 GB of 24.2 GB" in panel_text()
 
 
-def test_08_the_engines_refusal_stays_in_the_panel(scene):
-    cast(walker())
+def test_08_the_engines_refusal_stays_in_the_panel(scene, tmp_path):
+    entrance(tmp_path)
     key(scene.camera, "location", (0, -10, 0), (3, -10, 0))
     bpy.ops.framein.generate()
     until(lambda: not library.takes[0].under_way)
@@ -279,9 +277,9 @@ def test_10_save_as_in_the_middle_of_a_take_carries_it_along(relay, tmp_path):
     assert tmp_path / "shot_takes" in files_of(assert_whole_strip())[-1].parents
 
 
-def test_11_nan_output_is_a_failure(given, monkeypatch):
+def test_11_nan_output_is_a_failure(given, monkeypatch, tmp_path):
     monkeypatch.setenv("FRAMEIN_URL", given["engines"]["nan"])
-    cast(walker())
+    entrance(tmp_path)
     with pytest.raises(RuntimeError, match=r"(?i)nan|not numbers|black"):
         bpy.ops.framein.generate(wait=True)
     assert library.takes[0].record.state == "failed"
@@ -290,7 +288,7 @@ def test_11_nan_output_is_a_failure(given, monkeypatch):
 
 def test_12_an_unsaved_file_is_noted_and_an_unwritable_folder_refused(relay, tmp_path):
     entrance(tmp_path)
-    assert "Save the file to keep its takes beside it" in panel_text()
+    assert "Save the file to keep its takes" in panel_text()
     with pytest.raises(RuntimeError, match="saved first"):
         bpy.ops.framein.export_shot(directory="//shot")
     (tmp_path / "shot_takes").write_text("a file in the folder's way, which stops even an administrator")
@@ -425,6 +423,7 @@ def test_17_other_versions_and_an_update_in_place_are_named(relay, monkeypatch, 
     relay.changes["GET /v1/health"] = {"version": "9.1"}
     assert f"The engine is 9.1 and this add-on {framein.version.VERSION}" in panel_text()
     relay.changes["GET /v1/health"] = {"version": "9.1", "api": 2}
+    assert "cannot talk to" in panel_text()
     with pytest.raises(RuntimeError, match=r"version 9\.1, which this add-on .* cannot talk to"):
         bpy.ops.framein.block(wait=True)
     manifest = Path(framein.__file__).with_name("blender_manifest.toml")
@@ -466,8 +465,8 @@ bpy.ops.wm.save_mainfile()
 
 
 def test_19_a_batch_script_finishes_its_take_and_exits(tmp_path):
-    cast(walker())
+    entrance(tmp_path)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
-    subprocess.run([sys.executable, "-c", BATCH, bpy.data.filepath], check=True, timeout=300)
+    subprocess.run([sys.executable, "-c", BATCH, bpy.data.filepath], check=True, timeout=120)
     bpy.ops.wm.revert_mainfile()
     assert_whole_strip()

@@ -83,7 +83,7 @@ def test_the_strip_grows_as_frames_arrive(relay, tmp_path):
 
 
 def test_variations_are_listed_picked_and_restored(scene, tmp_path):
-    cast(walker())
+    entrance(tmp_path)
     settings = scene.framein
     settings.prompt, settings.seed, settings.variations = "It walks off.", 7, 2
     bpy.ops.framein.generate(wait=True)
@@ -92,13 +92,17 @@ def test_variations_are_listed_picked_and_restored(scene, tmp_path):
     assert "checkpoint, draft, seed 8" in panel_text()
     strip = assert_whole_strip()
     assert first.folder in files_of(strip)[0].parents
-    strip.channel, strip.blend_alpha = 4, 0.5
+    strip.channel, strip.color_tag, shown = 4, "COLOR_03", render(find_edit(scene), 5)
 
     bpy.ops.framein.pick_take(take=second.record.key)
     strip = assert_whole_strip()
     assert second.folder in files_of(strip)[0].parents
-    assert (strip.channel, strip.blend_alpha) == (4, 0.5)
-    assert np.abs(render(find_edit(scene), 5) - read(files_of(strip)[4]) / 2).max() <= 2
+    assert (strip.channel, strip.color_tag) == (4, "COLOR_03")
+    assert (
+        np.abs(render(find_edit(scene), 5) - read(files_of(strip)[4])).max()
+        <= 2
+        < np.ptp(shown - read(files_of(strip)[4]))
+    )
 
     settings.prompt, settings.seed, settings.quality, settings.stagings[0].right = "Other.", 1, "final", 250
     bpy.ops.framein.restore_take(take=second.record.key)
