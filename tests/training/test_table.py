@@ -91,8 +91,7 @@ def test_it_trains(folder, recipes, tmp_path):
 
 SAVED = {
     "byte order mark": as_text([ROW, ROW]).encode("utf-8-sig"),
-    "windows": as_text([ROW, ROW]).encode("cp1252"),
-    "unicode text": as_text([ROW, ROW], delimiter="\t").encode("utf-16"),
+    "tabs": as_text([ROW, ROW], delimiter="\t"),
     "semicolons": "sep=;\r\n" + as_text([ROW | {"width": "96,0", "fps": "24,0"}, ROW], delimiter=";"),
     "old mac": as_text([ROW, ROW], lineterminator="\r"),
     "title and gaps": "Our clips,,\n\n" + as_text([ROW, dict.fromkeys(ROW, ""), ROW]) + "\n\n",
@@ -134,11 +133,12 @@ def test_a_bad_row_says_why(cells, message, folder):
     [
         ("", "has no header"),
         (b"PK\x03\x04\x00\x81\x8d" * 9, "is not a CSV file"),
+        (as_text([ROW]).encode("cp1252"), "Save it as CSV UTF-8"),
         (",".join(ROW), "has no rows"),
         (as_text([ROW]).replace("Track_Traj", "Tracks"), "one column Track_Traj, but has none"),
         (as_text([ROW]).replace("fps", "width"), "one column width, but has 2"),
     ],
-    ids=["empty", "binary", "header alone", "missing column", "repeated column"],
+    ids=["empty", "binary", "windows", "header alone", "missing column", "repeated column"],
 )
 def test_a_bad_file_is_refused(content, message, folder):
     with pytest.raises(BadInput, match=message):

@@ -4,10 +4,11 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from filelock import FileLock, Timeout
 from rich.progress import track
 
@@ -29,6 +30,7 @@ from .recipe import Stage
 from .student import Student
 from .trainer import Trainer, TrainingFailed
 
+LONGEST_WAIT = timedelta(hours=2)  # for the first process, which downloads and saves alone
 OUT_OF_MEMORY = "Out of memory. Lower micro_batch, sizes or frames; train a LoRA; or set shard on several cards."
 
 
@@ -37,7 +39,10 @@ def train(stages: Sequence[Stage], out: Path, device: str = "auto", accepted: bo
     accelerator = Accelerator(
         cpu=choose_device(device) == "cpu",
         mixed_precision="no",  # each stage has its own
-        kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True)],
+        kwargs_handlers=[
+            DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True),
+            InitProcessGroupKwargs(timeout=LONGEST_WAIT),
+        ],
     )
     folders = [
         StageFolder(out.absolute(), stage, sum(earlier.steps for earlier in stages[:index]))
@@ -47,14 +52,14 @@ def train(stages: Sequence[Stage], out: Path, device: str = "auto", accepted: bo
         # A mistake in the second stage should not come to light when the first has run for a week.
         finished = [folder.is_finished() for folder in folders]
         entries = [[] if done else _check(f.stage, accelerator) for f, done in zip(folders, finished, strict=True)]
-        with _claimed(out, accelerator), _stop_requests() as asked_to_stop:
+        with _claimed(out, accelerator):
             for index, folder in enumerate(folders):
                 if not finished[index]:
                     origin = Origin.of(folder.stage, folders[index - 1].result if index else None)
-                    _train_stage(accelerator, origin, folder, entries[index], accepted, asked_to_stop)
+                    _train_stage(accelerator, origin, folder, entries[index], accepted)
                     accelerator.free_memory()
     except OSError as error:
-        raise TrainingFailed(f"Cannot write to {out}: {error.strerror or error}. The checkpoints are sound.") from error
+        raise TrainingFailed(f"A file could not be read or written: {error}. The checkpoints are sound.") from error
     except (RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
             raise TrainingFailed(OUT_OF_MEMORY) from None
@@ -73,12 +78,7 @@ def _check(stage: Stage, accelerator: Accelerator) -> list[Entry]:
 
 
 def _train_stage(
-    accelerator: Accelerator,
-    origin: Origin,
-    folder: StageFolder,
-    entries: Sequence[Entry],
-    accepted: bool,
-    asked_to_stop: Callable[[], bool],
+    accelerator: Accelerator, origin: Origin, folder: StageFolder, entries: Sequence[Entry], accepted: bool
 ) -> None:
     stage, model = origin.stage, origin.model
     with accelerator.local_main_process_first():
@@ -100,7 +100,9 @@ def _train_stage(
 
     family.vae.to(accelerator.device)
     trainer = Trainer(accelerator, origin, Student(family, stage, accelerator), folder, examples, held_out, prompts)
-    if not trainer.run(asked_to_stop):
+    with _stop_requests() as asked_to_stop:
+        finished = trainer.run(asked_to_stop)
+    if not finished:
         raise Cancelled(f"Stopped and saved at step {trainer.step} of {stage.name}. The same command goes on from it.")
     if accelerator.is_main_process:
         skipped = f" Skipped {len(trainer.skipped)} of {len(entries)} samples, named in its training.json."

@@ -61,7 +61,7 @@ class Trainer:
                 monitor.step(self.step, figures)
                 if stop or self._is_due(stage.save_every):
                     self._save()
-                if stop and self.step < stage.steps:
+                if stop:
                     return False
                 if stage.validate_every and self._is_due(stage.validate_every):
                     self._validate(monitor)

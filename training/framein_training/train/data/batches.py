@@ -1,5 +1,6 @@
 """Sorts one process's share of the examples into batches of one shape, and steps over broken samples."""
 
+import signal
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -78,7 +79,8 @@ class Batches:
             sampler=ahead,
             num_workers=workers,
             collate_fn=_as_it_is,
-            worker_init_fn=_one_thread,
+            worker_init_fn=_set_up_worker,
+            pin_memory=self._family.vae.device.type == "cuda",  # its thread also takes in the pictures, which are large
         )
         return zip(positions, loader, strict=False)
 
@@ -101,5 +103,6 @@ def _as_it_is(item: Any) -> Any:
     return item
 
 
-def _one_thread(_: int) -> None:
+def _set_up_worker(_: int) -> None:
     cv2.setNumThreads(0)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the trainer still has a step to finish

@@ -20,6 +20,9 @@ class Cache:
         """`maker` is whatever identifies the network whose output is kept."""
         return cls(root / hashlib.sha256(repr(maker).encode()).hexdigest()[:16])
 
+    def __contains__(self, key: str) -> bool:
+        return self._file(key).is_file()
+
     def get(self, key: str) -> dict[str, Tensor] | None:
         try:
             return safetensors.torch.load(self._file(key).read_bytes())

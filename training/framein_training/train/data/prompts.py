@@ -24,7 +24,7 @@ class Prompts:
         for entry in entries:
             with suppress(BadInput):  # it is reported when its turn comes
                 prompts.add(entry.prompt())
-        return [prompt for prompt in sorted(prompts) if not self._cache.get(_key(prompt))]
+        return [prompt for prompt in sorted(prompts) if _key(prompt) not in self._cache]
 
     def embed(self, prompts: list[str]) -> Iterator[str]:
         """Yields each prompt as it is stored."""

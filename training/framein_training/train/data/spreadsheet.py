@@ -7,12 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self, TextIO
 
-from charset_normalizer import from_bytes
-
 from framein_engine.errors import BadInput
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SNIFFED_BYTES = 2**22
 MOST_TITLE_LINES = 20
 
 
@@ -24,7 +20,6 @@ class Place(NamedTuple):
 @dataclass(frozen=True)
 class Spreadsheet:
     path: Path
-    encoding: str
     delimiter: str
     columns: tuple[str, ...]
     first: Place
@@ -32,8 +27,8 @@ class Spreadsheet:
     @classmethod
     def open(cls, path: Path, required: Sequence[str]) -> Self:
         """The header is the first line with any of `required` in it."""
-        encoding, wanted = _encoding(path), [column_name(name) for name in required]
-        with _text(path, encoding) as file:
+        wanted = [column_name(name) for name in required]
+        with _text(path) as file:
             for row in range(1, MOST_TITLE_LINES + 1):
                 line = file.readline()
                 for delimiter in ",;\t|":
@@ -43,13 +38,13 @@ class Spreadsheet:
                     for name, count in zip(required, map(columns.count, wanted), strict=True):
                         if count != 1:
                             raise BadInput(f"data: {path} must have one column {name}, but has {count or 'none'}.")
-                    return cls(path, encoding, delimiter, columns, Place(row + 1, file.tell()))
+                    return cls(path, delimiter, columns, Place(row + 1, file.tell()))
         raise BadInput(f"data: {path} has no header with the columns {', '.join(required)}. Is it a CSV file?")
 
     def rows(self, place: Place | None = None) -> Iterator[tuple[Place, dict[str, str]]]:
         """Each row that is not empty, by `column_name`, and the place from which it can be read again."""
         place = place or self.first
-        with _text(self.path, self.encoding) as file:
+        with _text(self.path) as file:
             file.seek(place.offset)
             # Iterating over the file itself would turn `tell` off.
             for cells in _reader(iter(file.readline, ""), self.delimiter):
@@ -67,20 +62,12 @@ def _reader(lines: Iterator[str] | list[str], delimiter: str) -> Iterator[list[s
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _encoding(path: Path) -> str:
-    with _text(path, "latin-1") as file:
-        head = file.buffer.read(SNIFFED_BYTES)
-    whole_lines = head if len(head) < SNIFFED_BYTES else head.rpartition(b"\n")[0]
-    match = from_bytes(whole_lines, cp_isolation=ENCODINGS, threshold=1).best()
-    return match.encoding if match and match.encoding != "utf_8" else "utf-8-sig"
-
-
 @contextmanager
-def _text(path: Path, encoding: str) -> Iterator[TextIO]:
+def _text(path: Path) -> Iterator[TextIO]:
     try:
-        with path.open(encoding=encoding, newline="") as file:
+        with path.open(encoding="utf-8-sig", newline="") as file:
             yield file
     except OSError as error:
         raise BadInput(f"data: cannot read {path}: {error.strerror}.") from None
-    except (UnicodeError, csv.Error) as error:
-        raise BadInput(f"data: {path} is not a CSV file that can be read ({error}). Save it as CSV UTF-8.") from None
+    except (UnicodeError, csv.Error):
+        raise BadInput(f"data: {path} is not a CSV file in UTF-8. Save it as CSV UTF-8.") from None
