@@ -1,17 +1,19 @@
 """The one function that the command line, the server's worker and the benchmark all call."""
 
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from .cutout import cut_out
 from .errors import FrameinError, RenderFailed, is_out_of_memory
 from .events import Event, Listener, Reporter
 from .finish.folder import TakeFolder
 from .finish.writer import TakeWriter
 from .job import Job, with_true_outlines
 from .models.renderer import LoadedModel
+from .score import BackgroundScorer
 
 TAKE_VERSION = 1
 
@@ -27,8 +29,11 @@ def render(job: Job, out: Path, listener: Listener | None = None, loaded: Loaded
             report = Reporter(listener)
             with report.stage("cut out"):
                 job = with_true_outlines(job)
-            _write_frames(job, folder, report, loaded or LoadedModel())
-            record = _describe(job, report.seconds | {"total": time.perf_counter() - started})
+                scorer = _scorer_for(job)
+            with scorer or nullcontext():
+                _write_frames(job, folder, report, loaded or LoadedModel(), scorer)
+                score = _score(scorer, report)
+            record = _describe(job, report.seconds | {"total": time.perf_counter() - started}) | score
             folder.publish(record)
     except OSError as error:
         raise RenderFailed(f"The take could not be written to {out}: {error.strerror or error}.") from error
@@ -39,7 +44,24 @@ def render(job: Job, out: Path, listener: Listener | None = None, loaded: Loaded
     return record
 
 
-def _write_frames(job: Job, folder: TakeFolder, report: Reporter, loaded: LoadedModel) -> None:
+def _scorer_for(job: Job) -> BackgroundScorer | None:
+    """An animatic follows its tracks by construction."""
+    if not (job.model.generative and job.shot.actors):
+        return None
+    return BackgroundScorer(job.shot, {actor: cut_out(job.shot, actor, job.device).mask for actor in job.plan.cut_out})
+
+
+def _score(scorer: BackgroundScorer | None, report: Reporter) -> dict[str, Any]:
+    if scorer is None:
+        return {}
+    with report.timed("score"):
+        score = scorer.result()
+    return {"score": score} if score else {}
+
+
+def _write_frames(
+    job: Job, folder: TakeFolder, report: Reporter, loaded: LoadedModel, scorer: BackgroundScorer | None
+) -> None:
     shot, moments = job.shot, job.moments
     listener = report.listener or (lambda event: None)
     with TakeWriter(folder.growing, shot, job.settings.keep_canvas, listener) as writer:
@@ -58,6 +80,9 @@ def _write_frames(job: Job, folder: TakeFolder, report: Reporter, loaded: Loaded
                     writer.add(range(moment, min(moment + moments.step, shot.frames)), *frame)
                     if moment == 0:
                         writer.announce(most_waiting=0)  # it may be long before the next
+                if scorer:
+                    with report.timed("score"):
+                        scorer.add(moment, frame.view)
         with report.stage("write"):
             writer.announce(most_waiting=0)
             writer.close()

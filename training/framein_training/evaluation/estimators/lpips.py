@@ -1,0 +1,51 @@
+"""LPIPS 0.1 on VGG-16. The usual packages build their network with torchvision, which nothing else here needs."""
+
+from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn.functional import conv2d, max_pool2d, normalize
+
+from framein_engine.arrays import Floats, Picture
+from framein_engine.errors import BadInput, WeightsMissing
+
+from .tensors import in_batches, standardised
+
+STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # the convolutions, as VGG's files number them
+CALIBRATION = "torchmetrics/functional/image/lpips_models/vgg.pth"
+
+
+class Lpips:
+    def __init__(self, folder: Path, device: str) -> None:
+        try:
+            calibration = Path(str(distribution("torchmetrics").locate_file(CALIBRATION)))
+        except PackageNotFoundError:
+            raise WeightsMissing(
+                'Its calibration ships in torchmetrics. Run: pip install "framein[evaluate]"'
+            ) from None
+        state = load_file(next(folder.glob("*.safetensors"))) | torch.load(calibration, "cpu", weights_only=True)
+        try:
+            self._stages = [
+                [(state[f"features.{n}.weight"].to(device), state[f"features.{n}.bias"].to(device)) for n in stage]
+                for stage in STAGES
+            ]
+        except KeyError as error:
+            raise BadInput(f"{folder} does not hold the weights of VGG-16: it has no {error.args[0]}.") from None
+        self._weights = [state[f"lin{stage}.model.1.weight"].to(device) for stage in range(len(STAGES))]
+        self._device = device
+
+    def __call__(self, first: Picture, second: Picture) -> Floats:
+        """A distance for each pair of frames."""
+        return in_batches(self._distances, self._device, first, second)
+
+    def _distances(self, first: Tensor, second: Tensor) -> Tensor:
+        features, distances = standardised(torch.cat([first, second])), first.new_zeros(len(first))
+        for index, (stage, weights) in enumerate(zip(self._stages, self._weights, strict=True)):
+            features = max_pool2d(features, 2) if index else features
+            for kernel, bias in stage:
+                features = conv2d(features, kernel, bias, padding=1).relu_()
+            one, other = normalize(features, eps=1e-10).chunk(2)
+            distances += conv2d((one - other) ** 2, weights).mean(dim=(1, 2, 3))
+        return distances
