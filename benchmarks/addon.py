@@ -20,11 +20,10 @@ STREAMED_FRAMES = 96
 
 
 def main(parts):
+    from framein_server.addon import build_zip
     from tests.addon.blenders import bpy_python, window_blender
     from tests.addon.engines import engine
     from tests.addon.test_window import run_in_window
-
-    from framein_server.addon import build_zip
 
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
@@ -41,6 +40,7 @@ def main(parts):
 
 def draw_pictures(work):
     from PIL import Image
+
     from tests.support import BLUE, disc, scenery
 
     Image.fromarray(scenery(1920, 1080)).save(work / "hd.jpg")
@@ -147,9 +147,7 @@ def time_stream():
         yield 0.5
     yield 0.5
     assert library.takes[0].arrived == STREAMED_FRAMES, library.takes[0].record.error
-    print(
-        f"| UHD, {STREAMED_FRAMES} frames, Blender {bpy.app.version_string} | count | median, ms | longest, ms | most CPU, ms |"
-    )
+    print(f"| ms, UHD, Blender {bpy.app.version_string} | count | median | longest | most CPU |")
     for name, calls in (("timer tick", ticks), ("overlay redraw", redraws)):
         waits, work = zip(*calls, strict=True)
         print(f"| {name} | {len(calls)} | {statistics.median(waits):.1f} | {max(waits):.1f} | {max(work):.1f} |")

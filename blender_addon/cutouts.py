@@ -22,8 +22,8 @@ _fetched: dict[object, Thumbnail] = {}
 
 def can_correct(motion: Motion, survey: Survey) -> bool:
     """A picture with alpha, and anything rendered, is cut out already."""
-    if motion.identity:
-        return motion.identity.is_file() and not pictures.thumbnail(motion.identity).has_alpha
+    if motion.likeness:
+        return not motion.likeness.has_alpha
     return picture_of(motion, survey) is not None
 
 
@@ -51,7 +51,7 @@ def _question(scene: Any, motion: Motion, survey: Survey) -> object:
     picture = picture_of(motion, survey)
     clicks = tuple((click.picture, *click.at, click.keep) for click in scene.framein.actors[motion.index].clicks)
     points = b"" if motion.identity else survey.view.start.project(motion.points[:1]).round().tobytes()
-    return picture, picture and picture.is_file() and picture.stat().st_mtime_ns, clicks, points
+    return picture, pictures.changed_at(picture), clicks, points
 
 
 def _ask(client: Client, draft: Draft, actor: int, darkroom: Darkroom) -> tuple[bytes, bytes]:

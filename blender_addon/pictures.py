@@ -17,6 +17,7 @@ from .errors import Trouble
 
 THUMBNAIL = 512
 PNG, JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8"
+PNG_METADATA = (b"eXIf", b"tEXt", b"iTXt", b"zTXt")
 JPEG_METADATA, JPEG_SCAN, JPEG_SIZES = 0xE1, 0xDA, (0xC0, 0xC1, 0xC2)
 
 
@@ -55,6 +56,11 @@ def thumbnail(path: Path) -> Thumbnail:
     return _thumbnail(path, _stamp(path))
 
 
+def changed_at(path: Path | None) -> int | None:
+    """None if there is no such file."""
+    return path.stat().st_mtime_ns if path and path.is_file() else None
+
+
 def is_portable(path: Path) -> bool:
     """Whether the engine reads the file as Blender does."""
     with path.open("rb") as file:
@@ -65,7 +71,7 @@ def without_metadata(path: Path) -> tuple[str, bytes]:
     """The suffix and content of a portable file, less its EXIF: that has a turn that Blender ignores, and a place."""
     content = path.read_bytes()
     if content.startswith(PNG):
-        return ".png", PNG + b"".join(chunk for chunk in _png_chunks(content) if chunk[4:8] != b"eXIf")
+        return ".png", PNG + b"".join(chunk for chunk in _png_chunks(content) if chunk[4:8] not in PNG_METADATA)
     return ".jpg", JPEG + b"".join(part for part in _jpeg_segments(content) if part[1] != JPEG_METADATA)
 
 
@@ -87,9 +93,9 @@ def _jpeg_segments(content: bytes) -> Iterator[bytes]:
 
 
 def _stamp(path: Path) -> int:
-    if not path.is_file():
+    if (stamp := changed_at(path)) is None:
         raise Trouble(f"The picture {path.name} is not in {path.parent}. Choose it again.")
-    return path.stat().st_mtime_ns
+    return stamp
 
 
 @lru_cache(maxsize=64)

@@ -21,7 +21,7 @@ class Preferences(bpy.types.AddonPreferences):
 
     url: StringProperty(
         name="Engine",
-        description="The line that `framein serve` prints. Leave it empty to find the engine on this computer",
+        description="The line that `framein token` prints. Leave it empty to find the engine on this computer",
         update=_take_token_from_line,
     )
     token: StringProperty(name="Token", description="The part of that line after the #", subtype="PASSWORD")

@@ -73,7 +73,11 @@ class Darkroom:
         path = self.folder / "snapshot.blend"
         # Unlike saving a copy, this runs no handler and leaves the file marked as unsaved. Rigs may need the texts.
         bpy.data.libraries.write(str(path), {scene, *bpy.data.texts}, path_remap="ABSOLUTE")
-        trusted = not bpy.app.autoexec_fail
+        # Opening the snapshot must not run a script that this Blender has not been allowed to.
+        allowed = bpy.context.preferences.filepaths.use_scripts_auto_execute or {"-y", "--enable-autoexec"} & {
+            *sys.argv
+        }
+        trusted = bool(allowed) and not bpy.app.autoexec_fail
         self._order = {"blend": str(path), "scene": scene.name, "layer": view_layer(scene).name, "trusted": trusted}
 
     def _wait_for(self, command: list[str], output: Any) -> None:

@@ -35,6 +35,8 @@ class Studio:
     def render(self, name: str, framing: dict[str, Any], transparent: bool = False, border: Any = None) -> Path:
         scene, render = self.scene, self.scene.render
         scene.frame_set(framing["frame"])
+        if bpy.app.autoexec_fail_message.startswith("Driver"):
+            raise RuntimeError("Python drivers would freeze. Turn on Auto Run Python Scripts in the preferences.")
         width, height = framing["size"]
         shrink = min(1.0, math.sqrt(MOST_PIXELS / (width * height))) if name == "surround.png" else 1
         with _handlers_muted():
@@ -42,7 +44,7 @@ class Studio:
             _plain_output(scene, "IMAGE", "PNG")
             render.image_settings.color_mode = "RGBA" if transparent else "RGB"
             render.image_settings.color_depth, render.image_settings.compression = "8", 15
-            render.use_sequencer = render.use_stamp = render.use_crop_to_border = False
+            render.use_sequencer = render.use_stamp = render.use_stamp_filename = render.use_crop_to_border = False
             render.film_transparent, render.use_border = transparent, border is not None
             if border is not None:
                 left, top, right, bottom = np.divide(border, (width, height) * 2).clip(0, 1)
@@ -94,6 +96,8 @@ def photograph(studio: Studio, job: dict[str, Any]) -> dict[str, Any]:
     pictured = [actor for actor in actors if actor["in_plate"]]
     fields: dict[str, Any] = {}
     found: dict[int, Any] = {}
+    if limit := job["seconds"]:
+        studio.scene.cycles.time_limit = min(studio.scene.cycles.time_limit or limit, limit)
     if plate:
         # Those who enter later must leave no shadow or reflection behind in the plate.
         with _without(everyone.difference(*(bodies[actor["index"]] for actor in pictured))):

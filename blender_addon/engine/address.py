@@ -61,7 +61,7 @@ def tidy(typed: str) -> str:
     except ValueError:
         parts = urlsplit("")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
-        raise Trouble("That is not an engine's address. Paste the line that `framein serve` prints.")
+        raise Trouble("That is not an engine's address. Paste the line that `framein token` prints.")
     return f"{parts.scheme}://{parts.netloc}{port}{parts.path}"
 
 

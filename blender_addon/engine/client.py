@@ -67,12 +67,12 @@ class Client:
     def _call(self, method: str, *path: object, **options: Any) -> requests.Response:
         token = self.address.token
         if not (token.isascii() and token.isprintable()):
-            raise Refused("That is not a token. Paste the whole line that `framein serve` prints.", 401)
+            raise Refused("That is not a token. Paste the whole line that `framein token` prints.", 401)
         headers = options.pop("headers", {}) | {"Authorization": f"Bearer {token}".strip()}
         response = self._send(method, *path, headers=headers, **options)
         status = response.status_code
         if status == 401:
-            raise Refused("The engine did not accept the token. Paste the whole line that `framein serve` prints.", 401)
+            raise Refused("The engine did not accept the token. Paste the whole line that `framein token` prints.", 401)
         if status >= 300:
             raise Unreachable(_reason(response)) if status in PASSING else Refused(_reason(response), status)
         return response

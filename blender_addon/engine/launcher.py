@@ -26,8 +26,8 @@ class Launcher:
         command = [*_command(), "--port", "0"]
         try:
             home().mkdir(mode=0o700, parents=True, exist_ok=True)
-            # The engine prints its token, so its log is for this user alone. The last engine may still be writing.
-            with open(home() / "engine.log", "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+            # Appending, because the last engine may still be writing.
+            with (home() / "engine.log").open("ab") as log:
                 log.truncate(0)
                 self._process = subprocess.Popen(
                     command,
@@ -53,7 +53,7 @@ class Launcher:
         if self._process and not self.running:
             self._process, log = None, home() / "engine.log"
             lines = log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
-            last_words = lines[-1] if lines and "#" not in lines[-1] else ""
+            last_words = lines[-1] if lines else ""
             raise Trouble(f"The engine stopped. {last_words[-300:]} Its log is {log}")
 
 

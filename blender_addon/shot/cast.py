@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..pictures import resolve
+from .clock import view_layer
 
 SURFACES = {"MESH", "CURVE", "SURFACE", "META", "FONT"}
 NOT_DRAWN = {"EMPTY", "ARMATURE", "CAMERA", "LIGHT", "LIGHT_PROBE", "LATTICE", "SPEAKER"}
@@ -54,6 +55,7 @@ def roles_of(scene: Any) -> list[Role]:
     members = [[m for m in actor.members if m.object in present] for actor in actors]
     claimed = {member.object for own in members for member in own if not member.bone}
     followers = _followers(present)
+    rendered = enabled_objects(scene, "hide_render")
     roles = []
     for index, (actor, own) in enumerate(zip(actors, members, strict=True)):
         if not actor.enabled:
@@ -62,11 +64,23 @@ def roles_of(scene: Any) -> list[Role]:
         gathered = [thing for thing in actor.collection.all_objects if thing in present] if actor.collection else []
         drawn = [thing for thing in _with_followers(roots + gathered, followers, claimed) if _is_drawn(thing)]
         # A stand-in for something in a photograph may well be hidden from renders.
-        drawn = [thing for thing in drawn if not thing.hide_render or thing in roots]
+        drawn = [thing for thing in drawn if thing in rendered or thing in roots]
         pivots = [Pivot(member.object, member.bone) for member in own]
         pivots = pivots or [Pivot(thing) for thing in gathered if thing.parent not in gathered]
         roles.append(Role(index, actor.name, tuple(pivots), tuple(drawn), resolve(actor.identity), actor.turns))
     return roles
+
+
+def enabled_objects(scene: Any, switch: str) -> set[Any]:
+    """Those that neither an excluded collection nor that switch, their own or a collection's, turns off."""
+
+    def within(layer: Any) -> Iterator[Any]:
+        if not getattr(layer.collection, switch):
+            yield from () if layer.exclude else layer.collection.objects
+            for child in layer.children:
+                yield from within(child)
+
+    return {thing for thing in within(view_layer(scene).layer_collection) if not getattr(thing, switch)}
 
 
 def _followers(objects: set[Any]) -> dict[Any, list[Any]]:

@@ -10,8 +10,8 @@ import numpy as np
 from .. import pictures
 from ..errors import Trouble
 from ..settings import FORMAT_VERSION
-from .cast import Role
-from .clock import drivers, runs_python, view_layer
+from .cast import Role, enabled_objects
+from .clock import drivers, runs_python
 from .cuts import Shot, camera_of, plate_of
 from .motion import Survey
 
@@ -70,14 +70,14 @@ def _faults(scene: Any, shot: Shot, roles: list[Role]) -> Iterator[str]:
         yield f"The camera “{camera.name}” is panoramic. Set its type to Perspective."
     if bpy.app.autoexec_fail and any(map(runs_python, drivers())):
         yield "Python drivers are blocked in this file, and would freeze. Reopen it and allow execution."
-    evaluated = set(_enabled_objects(view_layer(scene).layer_collection))
+    evaluated = enabled_objects(scene, "hide_viewport")
     for role in roles:
         if not role.pivots:
             yield f"“{role.name}” has no object in this scene. Give it one, or remove it."
         for pivot in role.pivots:
             if pivot.bone and pivot.bone not in getattr(pivot.object.data, "bones", ()):
                 yield f"“{role.name}” follows the bone “{pivot.bone}”, which is gone. Choose another."
-        if frozen := sorted(thing.name for thing in role.objects if thing.hide_viewport or thing not in evaluated):
+        if frozen := sorted(thing.name for thing in role.objects - evaluated):
             yield (
                 f"“{frozen[0]}” is disabled in viewports or in a disabled collection, and would freeze. "
                 "Enable it in the Outliner; the eye may stay shut."
@@ -87,11 +87,3 @@ def _faults(scene: Any, shot: Shot, roles: list[Role]) -> Iterator[str]:
             pictures.size_of(path)
         except (Trouble, OSError) as trouble:
             yield str(trouble)
-
-
-def _enabled_objects(layer: Any) -> Iterator[Any]:
-    if not layer.collection.hide_viewport:
-        if not layer.exclude:
-            yield from layer.collection.objects
-        for child in layer.children:
-            yield from _enabled_objects(child)

@@ -64,15 +64,16 @@ def clock_for(scene: Any, camera: Any, objects: set[Any]) -> Iterator[Clock]:
         yield Clock(shadow, shadow.view_layers[0])
     finally:
         bpy.data.scenes.remove(shadow)
-    _settle(scene)
+        _settle()
 
 
-def _settle(scene: Any) -> None:
+def _settle() -> None:
     """Removing a scene marks every collection as changed. Have that reported now, when it is known to mean nothing."""
     global settling
     settling = True
     try:
-        view_layer(scene).update()
+        if layer := bpy.context.view_layer:
+            layer.update()
     finally:
         settling = False
 

@@ -28,6 +28,7 @@ class Draft:
     fields: dict[str, Any]  # those of the shot file that need no picture
     clicks: dict[int, list[dict[str, Any]]]  # by actor
     misfits: frozenset[Path]  # pictures that Blender must convert or resize first
+    render_seconds: float | None = None  # the most that Cycles may spend on one picture
 
     @property
     def needs_scene(self) -> bool:
@@ -135,6 +136,7 @@ def _photography(draft: Draft) -> dict[str, Any]:
     return {
         "do": "photograph",
         "camera": survey.shot.camera,
+        "seconds": draft.render_seconds,
         "plate": None if survey.plate else _framing(survey, 0, (0, 0, *view.size), view.size),
         "surround": _framing(survey, 0, draft.canvas, _size(draft.canvas)) if view.moves else None,
         "least_depth": max(survey.depth, 1.5 * travel) if view.travels and not view.orthographic else None,

@@ -6,9 +6,10 @@ from typing import Any
 import bpy
 
 from ..errors import Trouble
+from ..pictures import changed_at, resolve
 from . import clock
 from .checks import Concern, concerns
-from .cuts import Shot, current_shot, frame_size, plate_of
+from .cuts import Shot, current_shot, ensure_staging, frame_size, plate_of, shots_of
 from .motion import Survey
 from .survey import SLICE, Work, measure
 
@@ -84,6 +85,8 @@ class Live:
         if survey.shot == current_shot(scene):
             self.concerns, self.fault, self.awaits_refresh = concerns(survey), "", False
             self._survey, self._scene = survey, scene.session_uid
+            if len(shots_of(scene)) > 1:
+                ensure_staging(scene, survey.shot)  # for the panel to offer this shot its own plate
 
     def _step(self, scene: Any, work: Work[Survey]) -> None:
         self._work = None
@@ -100,12 +103,13 @@ class Live:
     def _inputs(self, scene: Any, shot: Shot) -> object:
         """Changes whenever the survey might."""
         actors = [
-            (a.name, a.enabled, a.identity, a.turns, a.collection, [(m.object, m.bone) for m in a.members])
+            (a.name, a.enabled, a.turns, a.collection, [(m.object, m.bone) for m in a.members])
             for a in scene.framein.actors
         ]
         render = scene.render
         shape = frame_size(scene), render.pixel_aspect_x, render.pixel_aspect_y
-        return self.edits, scene.session_uid, shot, shape, plate_of(scene, shot), repr(actors)
+        files = [plate_of(scene, shot), *(resolve(actor.identity) for actor in scene.framein.actors)]
+        return self.edits, scene.session_uid, shot, shape, [(file, changed_at(file)) for file in files], repr(actors)
 
 
 live = Live()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..pictures import Thumbnail
 from .cuts import Shot
 from .view import NEAREST, Floats, View
 
@@ -34,6 +35,7 @@ class Motion:
     anchor: tuple[float, float] = (0.5, 0.5)
     in_plate: bool = False
     identity: Path | None = None
+    likeness: Thumbnail | None = None  # of the identity
     body: Body | None = None
     attitudes: Floats | None = None  # (frames, 2): turn and lean in degrees
 

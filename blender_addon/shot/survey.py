@@ -171,7 +171,8 @@ def _with_body(motion: Motion, role: Role, view: View, index: int, outline: Floa
 
 
 def _with_identity(motion: Motion) -> Motion:
-    return replace(motion, aspect=pictures.thumbnail(motion.identity).aspect) if motion.identity else motion
+    likeness = pictures.thumbnail(motion.identity) if motion.identity else None
+    return replace(motion, likeness=likeness, aspect=likeness.aspect) if likeness else motion
 
 
 def _attitudes(placements: Floats, view: View) -> Floats:

@@ -131,6 +131,13 @@ def in_edit(takes: list[Take]) -> Take | None:
     return max(candidates, key=lambda take: (take.record.picked, take.record.number), default=None)
 
 
+def is_best(take: Take, takes: list[Take]) -> bool:
+    """Whether it scored above all of the shot's other takes that had the same keys, if there are any."""
+    keys = take.record.fingerprint
+    rivals = [rival for rival in takes if rival is not take and rival.score and rival.record.fingerprint == keys]
+    return bool(take.score and rivals) and all(take.score["value"] > rival.score["value"] for rival in rivals)
+
+
 def next_pick(takes: list[Take]) -> float:
     return max((take.record.picked for take in takes), default=0) + 1
 

@@ -1,6 +1,7 @@
 """What Block and Generate do: measure the shots, open their takes, and leave the rest to threads."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from .. import threads
@@ -20,6 +21,7 @@ from .recipe import recipe_of, request_of
 from .take import Progress, Take
 
 RECENT_SECONDS = 3.0
+BLOCK_RENDER_SECONDS = 3.0  # a little noise matters less in an animatic than the wait
 
 
 def place_order(scene: Any, shots: list[Shot], generative: bool, slice_seconds: float) -> Work[list[Take]]:
@@ -39,7 +41,7 @@ def place_order(scene: Any, shots: list[Shot], generative: bool, slice_seconds: 
         live.adopt(scene, survey)
         if not generative and (stops := [concern.text for concern in concerns(survey) if concern.stops_block]):
             raise Trouble(stops[0])
-    drafts = [draft_of(scene, survey) for survey in surveys]
+    drafts = [replace(draft_of(scene, s), render_seconds=None if generative else BLOCK_RENDER_SECONDS) for s in surveys]
     library.require_writable()
     darkroom = Darkroom(scene if any(draft.needs_scene for draft in drafts) else None)
     request = request_of(settings, model, generative)

@@ -83,6 +83,11 @@ class Take:
         return self.record.state in ("preparing", "open")
 
     @property
+    def score(self) -> dict[str, Any]:
+        """The engine's `value` and `summary` of how well a generated take follows its tracks, if it gave them."""
+        return self.record.made.get("score") or {}
+
+    @property
     def shot_file(self) -> Path:
         return self.folder / "shot" / SHOT_FILE
 

@@ -53,7 +53,7 @@ class Connect(EngineOperator):
         return context.window_manager.invoke_props_dialog(self, width=DIALOG_WIDTH, confirm_text="Connect")
 
     def draw(self, context: Any) -> None:
-        text = "Paste the line that `framein serve` prints. Leave it empty to use the engine on this computer."
+        text = "Paste the line that `framein token` prints. Leave it empty to use the engine on this computer."
         paragraph(self.layout, context, text, width=DIALOG_WIDTH)
         self.layout.prop(self, "line", text="", placeholder="http://gpu-box:8731/#token")
 

@@ -1,6 +1,5 @@
 """The stage in the viewport: frame, canvas, and each actor's path, entrances, exits and picture."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +7,7 @@ import bpy
 import gpu
 import numpy as np
 
-from .. import cutouts, pictures
-from ..errors import Trouble
+from .. import cutouts
 from ..shot.cuts import frame_rate
 from ..shot.live import live
 from ..shot.motion import Motion, Survey
@@ -78,12 +76,11 @@ def _draw_canvas(painter: Painter, scene: Any, survey: Survey) -> None:
 def _draw_actor(painter: Painter, scene: Any, survey: Survey, motion: Motion, colour: Colour) -> None:
     """Where it is on the current frame."""
     index = int(np.clip(scene.frame_current - survey.shot.first, 0, len(motion.points) - 1))
-    if motion.identity:
-        with suppress(Trouble):
-            picture = cutouts.known(scene, motion, survey) or pictures.thumbnail(motion.identity)
-            card = painter.place(replace(motion, aspect=picture.aspect).card(index, survey.view.start))
-            painter.picture(card, picture, picture.subject)
-            painter.loop(card, (*colour[:3], 0.5), 1)
+    if motion.likeness:
+        picture = cutouts.known(scene, motion, survey) or motion.likeness
+        card = painter.place(replace(motion, aspect=picture.aspect).card(index, survey.view.start))
+        painter.picture(card, picture, picture.subject)
+        painter.loop(card, (*colour[:3], 0.5), 1)
     points = painter.place(motion.points[index])
     for point in points:
         painter.ring(point, 4, colour, sides=8)

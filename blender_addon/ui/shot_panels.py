@@ -50,6 +50,8 @@ class ShotPanel(Panel):
         column.prop(settings, "plate", text="", icon="IMAGE_DATA", placeholder="Plate: rendered from the scene")
         if (staging := find_staging(scene, shot)) and (len(shots) > 1 or staging.plate):
             column.prop(staging, "plate", text="", icon="CAMERA_DATA", placeholder="This shot's own plate")
+            if settings.plate and not staging.plate and shot.camera != shots[0].camera:
+                paragraph(layout, context, "Another camera needs another picture. Give this shot its own.", "ERROR")
         row = layout.row(align=True)
         row.prop(settings, "prompt", text="", placeholder="Prompt: what happens")
         row.operator("framein.add_beat", text="", icon="ADD")

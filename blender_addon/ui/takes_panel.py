@@ -8,7 +8,7 @@ from ..engine.monitor import BLOCK_MODEL
 from ..shot.cuts import Shot, current_shot
 from ..shot.live import live
 from ..takes.edit import stage_of
-from ..takes.library import in_edit, library
+from ..takes.library import in_edit, is_best, library
 from ..takes.take import Take
 from .base import Panel, paragraph, stage
 from .generate_panel import draw_work
@@ -70,6 +70,10 @@ def _draw_takes(layout: Any, context: Any, scene: Any, shot: Shot, takes: list[T
         details = box.column()
         details.active = False
         paragraph(details, context, describe_take(take))
+        if is_best(take, takes):
+            paragraph(box, context, f"Best: {take.score['summary']}", "SOLO_ON")
+        elif take.score:
+            paragraph(details, context, take.score["summary"])
         if take.record.error:
             paragraph(box, context, take.record.error, "CANCEL")
 

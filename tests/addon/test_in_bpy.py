@@ -15,7 +15,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-
 from tests.addon.blenders import RECIPES, bpy_python
 from tests.addon.engines import engine
 from tests.support import FRAMEIN, PARITY

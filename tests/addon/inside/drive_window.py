@@ -53,7 +53,7 @@ def see_the_example():
     yield from press("load_example", 0.5, 150)
     scene = window().scene
     assert [actor.name for actor in scene.framein.actors] == ["Rocket", "Saucer"]
-    scene.cycles.samples = 8
+    scene.cycles.samples = 6
     scene.frame_set(30)
     yield from settle()
     measured, picture = survey(), photograph("stage")
@@ -87,7 +87,7 @@ def block(name):
     take = library.takes[-1]
     yield 0.5
     photograph(name, area())
-    yield from until(lambda: not take.under_way)
+    yield from until(lambda: not take.under_way, 300)
     assert take.record.state == "done", take.record.error
     yield 0.5
     assert_strip(take)
@@ -109,12 +109,12 @@ def move_a_key_and_undo():
     yield 1
     assert rocket.location.x == posed, "A pose that was not keyed yet is lost."
     yield from send("I", middle)
-    yield from until(lambda: survey() and survey().fingerprint != before)
+    yield from until(lambda: survey() and survey().fingerprint != before, 40)
     yield from settle()
     photograph("changed", area())
     for _ in range(3):
         yield from send("Z", middle, ctrl=True)
-    yield from until(lambda: survey() and survey().fingerprint == before)
+    yield from until(lambda: survey() and survey().fingerprint == before, 40)
     assert_strip(library.takes[0])
 
 
@@ -145,7 +145,7 @@ def correct_a_cut_out():
     scene, empty = window().scene, window().view_layer.objects.active
     scene.framein.plate = "//moon.png"
     for frame, rise in ((1, 0), (48, -420)):
-        empty.location = survey().view.start.unproject([rocket + (-rise / 3, rise)], 8)[0, 0]
+        empty.location = survey().view.start.unproject([np.add(rocket, (-rise / 3, rise))], 8)[0, 0]
         empty.keyframe_insert("location", frame=frame)
     saucer = bpy.data.objects.new("Visitor", None)
     scene.collection.objects.link(saucer)

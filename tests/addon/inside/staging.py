@@ -29,6 +29,7 @@ def empty_stage(folder):
     bpy.ops.wm.read_homefile(use_empty=True)
     preferences().url = preferences().token = ""
     bpy.context.preferences.system.use_online_access, monitor.status = False, Status()
+    bpy.context.preferences.filepaths.use_scripts_auto_execute = False
     scene = bpy.context.scene
     scene.render.resolution_x, scene.render.resolution_y = SIZE
     scene.frame_end, scene.render.fps, scene.render.engine = FRAMES, 12, "CYCLES"
@@ -67,7 +68,7 @@ def box(name, colour, size=(1, 1, 1), **placing):
     """Glowing, so that it needs no light. Its origin is in the middle of its base."""
     mesh, shape = bpy.data.meshes.new(name), bmesh.new()
     for vertex in bmesh.ops.create_cube(shape, size=1)["verts"]:
-        vertex.co = (np.array(vertex.co) + (0, 0, 0.5)) * size
+        vertex.co = np.add(vertex.co, (0, 0, 0.5)) * size
     shape.to_mesh(mesh)
     material = bpy.data.materials.new(name)
     if not material.node_tree:

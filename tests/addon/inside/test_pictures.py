@@ -73,6 +73,11 @@ def deformed():
     body.vertex_groups.new(name="Bone").add(range(8), 1, "REPLACE")
     body.modifiers.new("Rig", "ARMATURE").object = rig
     key(rig.pose.bones[0], "location", (0, 0, 0), (2.5, 0, 0))
+    # A rig's widgets hang from it, in a collection that is switched off.
+    bpy.context.scene.collection.children.link(widgets := bpy.data.collections.new("Widgets"))
+    widgets.objects.link(widget := box("Widget", BLUE, (9, 9, 9), parent=rig))
+    bpy.context.scene.collection.objects.unlink(widget)
+    widgets.hide_viewport = widgets.hide_render = True
     cast(rig)
 
 
@@ -130,6 +135,17 @@ def test_one_who_starts_behind_the_set_gets_an_identity(scene):
     (actor,) = (shot := export()).actors
     assert "mask" not in actor
     assert where(read(shot.folder / actor["identity"]), RED).mean() > 0.5
+
+
+def test_rendering_runs_a_files_scripts_only_if_blender_may(scene, tmp_path):
+    rendered_set(scene)
+    text = bpy.data.texts.new("appended.py")
+    text.use_module = True
+    text.write(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    for allowed in (False, True):
+        bpy.context.preferences.filepaths.use_scripts_auto_execute = allowed
+        export()
+        assert (tmp_path / "ran").exists() == allowed
 
 
 def test_a_plate_of_another_shape_and_format_fills_the_frame(scene, tmp_path):

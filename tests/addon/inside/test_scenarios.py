@@ -187,12 +187,16 @@ def test_05_a_slow_load_is_named_and_can_be_cancelled(relay, tmp_path):
 def test_05_a_slow_render_of_the_plate_can_be_cancelled(scene, relay):
     rendered_set(scene)
     scene.cycles.samples, scene.cycles.use_adaptive_sampling, scene.render.resolution_percentage = 2**24, False, 1000
-    bpy.ops.framein.block()
+    bpy.ops.framein.generate()
     until(lambda: "Rendering the plate" in panel_text())
     bpy.ops.framein.cancel()
     until(lambda: "framein darkroom" not in [thread.name for thread in threading.enumerate()], seconds=30)
     assert library.takes[0].record.state == "cancelled"
     assert not relay.called("POST .*")
+    # Block does not wait for all those samples.
+    scene.render.resolution_percentage = 100
+    bpy.ops.framein.block()
+    until(lambda: library.takes[1].record.state == "done")
 
 
 def test_06_out_of_memory_says_what_to_lower_and_the_next_take_works(relay, tmp_path):
@@ -401,6 +405,7 @@ def test_16_output_settings_neither_spoil_the_plate_nor_get_changed(scene, tmp_p
     text.use_module = True
     text.write(CAMERA_ADDON)
     exec(CAMERA_ADDON, {})
+    bpy.context.preferences.filepaths.use_scripts_auto_execute = True
     owners = scene, output, output.image_settings, scene.cycles, scene.camera.data, red, blue
     before, objects = settings_of(*owners), set(bpy.data.objects)
 

@@ -118,6 +118,16 @@ def test_variations_are_listed_picked_and_restored(scene, tmp_path):
     assert not strips()
 
 
+def test_scores_are_shown_and_the_best_of_the_same_keys_is_marked(relay, tmp_path):
+    thing = entrance(tmp_path).members[0].object
+    for value, summary in ((0.4, "It strays."), (0.8, "It follows."), (0.9, "Other keys.")):
+        relay.changes[JOB] = {"take": {"score": {"value": value, "summary": summary}}}
+        key(thing, "location", (summary == "Other keys.", 0, 0), frames=[FRAMES])
+        block()
+    text = panel_text()
+    assert (text.count("Best:"), "Best: It follows." in text, "It strays." in text) == (1, True, True)
+
+
 def test_a_take_says_when_its_keys_have_changed(scene, tmp_path):
     thing = entrance(tmp_path).members[0].object
     block()
@@ -210,6 +220,7 @@ def test_all_shots_are_laid_out_and_exported_with_their_names_burnt_in(scene, tm
     scene.timeline_markers.new("I", frame=1).camera = scene.camera
     scene.timeline_markers.new("A much longer name", frame=5).camera = camera("Other", x=-1)
     bpy.ops.framein.go_to_shot(frame=5)
+    assert "Give this shot its own" in panel_text()
     scene.framein.stagings[-1].plate = picture(tmp_path / "close.png", size, RED)
     bpy.ops.framein.block(wait=True, all_shots=True)
     assert [compat.strip_range(strip) for strip in strips()] == [range(1, 5), range(5, 10)]
