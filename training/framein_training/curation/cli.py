@@ -1,0 +1,41 @@
+"""`framein curate`. It imports what it needs when it runs."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from framein_engine.cli.rendering import Yes
+from framein_engine.errors import BadInput, FrameinError
+
+from ..cli import Changes
+
+
+def add_commands(app: Typer) -> None:
+    app.command()(curate)
+
+
+def curate(
+    videos: Annotated[list[Path], Argument(help="Video files, or folders of them.", metavar="VIDEO...")],
+    out: Annotated[Path, Option(help="Where the samples go. Work that is there already is kept.", metavar="DIR")],
+    changes: Changes = None,
+    ray: Annotated[bool, Option("--ray", help="Run on Ray Data: at RAY_ADDRESS, else on this machine.")] = False,
+    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the models run.")] = "auto",
+    yes: Yes = False,
+) -> None:
+    """Turn raw footage into training samples in which someone enters or leaves the frame."""
+    needed = ["onnxruntime", "rapidocr", "scenedetect", *(["ray", "pyarrow", "pandas"] if ray else [])]
+    if lacking := [name for name in needed if not find_spec(name)]:
+        raise BadInput(f'Curation needs {", ".join(lacking)}. In the checkout, run: pip install ".[curate]"')
+    from .library import REPORT
+    from .run import curate
+    from .settings import Settings
+
+    outcomes = curate(videos, out, Settings.changed(changes or ()), device=device, ray=ray, accepted=yes)
+    count = sum(len(outcome.samples) for outcome in outcomes)
+    print(f"{count} sample{'s' * (count != 1)} in {out}. The report is {out / REPORT}")
+    if all(outcome.failed for outcome in outcomes):
+        raise BadInput("No video could be read.")
+    if any(drop.stage == "error" for outcome in outcomes for drop in outcome.drops):
+        raise FrameinError("Some videos met an error, which the report gives. The same command tries them again.")

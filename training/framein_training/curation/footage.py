@@ -1,0 +1,113 @@
+"""Any video as upright 8-bit sRGB frames with square pixels, at a constant rate."""
+
+import math
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from framein_engine.arrays import Picture, Size
+from framein_engine.geometry import resize
+
+from .hdr import HDR_CURVES, to_srgb
+from .records import Rejected
+
+FASTEST = 31  # frames a second; faster footage is thinned by a whole factor
+USUAL_RATES = (24000 / 1001, 24, 25, 30000 / 1001, 30)
+
+
+class Facts(NamedTuple):
+    """What a file says of itself, before any rotation."""
+
+    width: int
+    height: int
+    fps: float
+    seconds: float | None
+
+
+class Frame(NamedTuple):
+    picture: Picture
+    is_key: bool  # an I-frame, which has lost the least to compression
+
+
+def read_facts(path: Path) -> Facts:
+    with _opened(path, "metadata") as (container, stream):
+        rate = stream.average_rate or stream.guessed_rate
+        if not (stream.codec_context and stream.width and rate):
+            raise Rejected("metadata", "its video is in a form that cannot be decoded")
+        seconds = container.duration / av.time_base if container.duration else None
+        if stream.duration and stream.time_base:
+            seconds = float(stream.duration * stream.time_base)
+        return Facts(round(stream.width * (stream.sample_aspect_ratio or 1)), stream.height, float(rate), seconds)
+
+
+def sample_rate(fps: float) -> float:
+    """A phone's rate is an average, such as 29.87, of one that varies."""
+    thinned = fps / math.ceil(fps / FASTEST)
+    usual = min(USUAL_RATES, key=lambda rate: abs(rate - thinned))
+    return usual if abs(usual - thinned) < 0.5 else max(1, round(thinned, 3))
+
+
+def sample_size(facts: Facts, most_pixels: int) -> Size:
+    scale = math.sqrt(most_pixels / (facts.width * facts.height))
+    if scale >= 1:
+        return facts.width, facts.height
+    return 2 * max(1, round(facts.width * scale / 2)), 2 * max(1, round(facts.height * scale / 2))
+
+
+def shrunk(picture: Picture, side: int) -> Picture:
+    """With no side over `side`."""
+    scale = min(1, side / max(picture.shape[:2]))
+    return resize(picture, (max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale))))
+
+
+def decode(path: Path, size: Size, fps: float) -> Generator[Frame]:
+    """For each tick of the clock, the frame that is nearest in time. `size` is before rotation."""
+    with _opened(path, "decoding") as (container, stream):
+        tick, shown, is_key = 0, None, False
+        for frame, until in _timed(container.decode(stream), float(stream.average_rate or fps)):
+            if frame.is_corrupt:
+                raise Rejected("decoding", f"the file is damaged at {tick / fps:.1f} s")
+            shown, is_key = None, is_key or frame.key_frame
+            while tick / fps < until:
+                shown = _picture(frame, size) if shown is None else shown
+                yield Frame(shown, is_key)
+                tick, is_key = tick + 1, False
+
+
+def _timed(frames: Iterator[av.VideoFrame], fps: float) -> Iterator[tuple[av.VideoFrame, float]]:
+    """Each frame, and the time at which the next one becomes the nearer."""
+    held, now = next(frames, None), 0.0
+    if held is None:
+        return
+    for frame in frames:
+        step = frame.time - held.time if frame.time is not None and held.time is not None else 0
+        step = step if 0 < step < 10 else 1 / fps  # files that were joined jump in time
+        yield held, now + step / 2
+        held, now = frame, now + step
+    yield held, now + 0.5 / fps
+
+
+def _picture(frame: av.VideoFrame, size: Size) -> Picture:
+    hdr = frame.color_trc in HDR_CURVES
+    picture = frame.reformat(*size, format="rgb48le" if hdr else "rgb24", interpolation="AREA").to_ndarray()
+    picture = to_srgb(picture, frame.color_trc) if hdr else picture
+    return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)))
+
+
+@contextmanager
+def _opened(path: Path, stage: str) -> Iterator[tuple[InputContainer, VideoStream]]:
+    try:
+        # A playlist that poses as a video must not make FFmpeg fetch anything.
+        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace") as file:
+            if (stream := file.streams.best("video")) is None:
+                raise Rejected(stage, "the file holds no video")
+            assert isinstance(stream, VideoStream)
+            yield file, stream
+    except (OSError, av.FFmpegError) as error:
+        raise Rejected(stage, f"the file is damaged or is not a video: {error.strerror}") from None

@@ -1,0 +1,48 @@
+"""A caption for a clip, from a few of its frames."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor, Idefics3Processor
+
+from framein_engine.arrays import Picture
+
+from .loading import load_network
+
+REQUEST = "These are frames of one video, in order. Describe in one sentence what is in it and what moves."
+MOST_TOKENS = 64
+
+
+class Captioner:
+    """Any model that transformers knows, which chats about several pictures."""
+
+    def __init__(self, folder: Path, device: str) -> None:
+        dtype = torch.bfloat16 if device != "cpu" and torch.cuda.is_bf16_supported() else torch.float32
+        self._network = load_network(AutoModelForImageTextToText, folder, device, dtype)
+        # SmolVLM's own processor needs torchvision, for video. For pictures it is its forerunner's.
+        smol = self._network.config.model_type in ("smolvlm", "idefics3")
+        self._processor = (Idefics3Processor if smol else AutoProcessor).from_pretrained(folder, padding_side="left")
+        self._options = {"do_image_splitting": False} if smol else {}
+
+    @torch.inference_mode()
+    def caption(self, clips: Sequence[Sequence[Picture]]) -> list[str]:
+        requests = [[*({"type": "image"} for _ in clip), {"type": "text", "text": REQUEST}] for clip in clips]
+        chats = [[{"role": "user", "content": request}] for request in requests]
+        inputs = self._processor(
+            text=self._processor.apply_chat_template(chats, add_generation_prompt=True),
+            images=[[Image.fromarray(picture) for picture in clip] for clip in clips],
+            padding=True,
+            return_tensors="pt",
+            **self._options,
+        ).to(self._network.device, self._network.dtype)
+        tokens = self._network.generate(**inputs, max_new_tokens=MOST_TOKENS, do_sample=False)
+        answers = self._processor.batch_decode(tokens[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+        return [_whole_sentences(answer) for answer in answers]
+
+
+def _whole_sentences(text: str) -> str:
+    text = " ".join(text.split())
+    return match[0] if (match := re.match(r".*[.!?]", text)) else text

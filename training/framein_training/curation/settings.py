@@ -1,0 +1,101 @@
+"""What curation keeps, and which models it asks. Every limit is fixed, so no clip is judged by its company."""
+
+import pkgutil
+import tomllib
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from framein_engine.errors import BadInput
+from framein_engine.validation import Document, Real, Whole
+
+MOVABLE = (
+    *("person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat", "bird", "cat", "dog"),
+    *("horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "sports ball", "kite", "flower"),
+    *("snowboard", "surfboard", "skateboard"),
+)
+
+
+def _importable(name: str) -> str:
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(f"cannot import {name}: {error}. Write it as package.module:name.") from None
+    if not callable(found):
+        raise ValueError(f"{name} cannot be called. Write it as package.module:name.")
+    return name
+
+
+Code = Annotated[str, AfterValidator(_importable)]
+Model = Annotated[str, Field(min_length=1)]  # a name on the Hugging Face hub, or a folder
+Share = Annotated[Real, Field(ge=0, le=1)]
+Positive = Annotated[Real, Field(gt=0)]
+Count = Annotated[Whole, Field(ge=1)]
+
+
+class Settings(Document):
+    """See docs/curation.md."""
+
+    least_size: tuple[Count, Count] = (400, 240)  # the longer side, then the shorter
+    least_fps: Positive = 11
+    most_pixels: Annotated[Whole, Field(ge=128 * 128)] = 1280 * 720
+    shortest: Annotated[Real, Field(ge=0.5)] = 4  # seconds
+    longest: Annotated[Real, Field(le=15)] = 6.75  # 81 frames at a model's 12 a second
+
+    least_quality: Share = 0.2
+    least_aesthetics: Share = 0.12
+    least_complexity: Share = 0.003
+    most_complexity: Share = 0.7
+    most_pan: Positive = 0.05  # of the frame's longer side
+    most_roll: Positive = 2  # degrees
+    most_zoom: Positive = 0.05
+    most_text: Share = 0.005  # of the frame's area
+
+    classes: tuple[str, ...] = MOVABLE
+    unnamed: bool = True  # also take moving things that the detector has no name for
+    least_area: Share = 0.01
+    most_area: Share = 0.4
+    most_subjects: Count = 6
+
+    most_cycle_error: Positive = 0.04  # this and the next two are shares of the frame's shorter side
+    least_travel: Share = 0.05
+    most_speed: Positive = 3  # a second
+    most_lost: Share = 0.5  # of a subject's points
+    boxes: Annotated[Whole, Field(ge=1, le=100_000)] = 2000
+    seed: Annotated[Whole, Field(ge=0)] = 0
+
+    detector: Model = "facebook/detr-resnet-50"
+    segmenter: Model = "facebook/sam2.1-hiera-small"
+    captioner: str = "auto"  # or a model, or "none"
+    scorer: Code = "framein_training.curation.picture:score_picture"
+    reader: Code = "framein_training.curation.models.reader:read_text"
+    cuts: Code = "scenedetect:AdaptiveDetector"
+    camera: Code = "framein_training.curation.camera:measure_camera"
+    tracker: Code = "framein_engine.tracking:track_points"
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        for low, high in [
+            ("shortest", "longest"),
+            ("least_area", "most_area"),
+            ("least_complexity", "most_complexity"),
+        ]:
+            if getattr(self, low) > getattr(self, high):
+                raise ValueError(f"{low} is {getattr(self, low):g}, which is over {high}, {getattr(self, high):g}.")
+        return self
+
+    @classmethod
+    def changed(cls, changes: Sequence[str]) -> Self:
+        """The defaults, with changes written as NAME=VALUE."""
+        return cls.check(dict(map(_name_and_value, changes)), "--set")
+
+
+def _name_and_value(change: str) -> tuple[str, Any]:
+    name, equals, value = change.partition("=")
+    if not equals:
+        raise BadInput(f'--set: cannot read "{change}". Write it as NAME=VALUE, such as shortest=2.')
+    try:
+        return name.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name.strip(), value  # so that names need no quotes
