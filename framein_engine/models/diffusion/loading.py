@@ -34,9 +34,9 @@ def loading_key(job: Job) -> tuple[Any, ...]:
 
 
 def load_diffusion(job: Job) -> Diffusion:
-    tuning, base = Tuning.choose(job.device, job.settings.quality), job.model.base and folder_of(job.model.base)
+    tuning = Tuning.choose(job.device, job.settings.quality)
     family = load_family(job, tuning)
-    return Diffusion(Rig(family, tuning), TextEncoder(family, base, tuning), repr(loading_key(job)))
+    return Diffusion(Rig(family, tuning), TextEncoder(family, base_folder(job.model), tuning), repr(loading_key(job)))
 
 
 def load_family(job: Job, tuning: Tuning) -> Family:
@@ -51,10 +51,9 @@ def load_transformer(model: Model, dtype: torch.dtype) -> Any:
 
 
 def assemble_family(transformer: Any, model: Model, tuning: Tuning) -> Family:
-    kind = FAMILIES[model.family]
-    if kind is Mini:
-        return Mini(transformer, Codec(), kind.scheduler_class(**SCHEDULER), model.limits.identities)
-    base = folder_of(model.base)
+    kind, base = FAMILIES[model.family], base_folder(model)
+    if base is None:
+        return kind(transformer, Codec(), kind.scheduler_class(**SCHEDULER), model.limits.identities)
     vae = load_network(kind.vae_class, base / "vae", tuning.vae_dtype)
     return kind(transformer, vae, kind.scheduler_class.from_pretrained(base / "scheduler"), model.limits.identities)
 
@@ -74,6 +73,11 @@ def load_network(network_class: Any, folder: Path, dtype: torch.dtype) -> Any:
     if missing := sorted(report["missing_keys"]):
         raise BadInput(f"model: the weights in {folder} lack {len(missing)} tensors, such as {missing[0]}.")
     return network
+
+
+def base_folder(model: Model) -> Path | None:
+    """`mini` has none."""
+    return folder_of(model.base) if model.base else None
 
 
 def folder_of(source: Weights | Path | None) -> Path:

@@ -10,33 +10,37 @@ from framein_engine.settings import Settings
 from framein_engine.shot.pictures import read_colour
 
 from .held_out import exit_and_entrance, photographed, two_entrances
-from .trial import Engine, Scores, score, still_plate, truth
+from .trial import ENTRANTS, Engine, Scores, score, still_plate, truth
 
-MOVES = ("exit", "return", "enter")
+COLUMNS = ("", "exit", "return", "entrance", "right identity", "PSNR")
 
 
 def main(
     model: str = "mini",
-    shots: int = 60,
+    shots: Annotated[int, typer.Option(min=2)] = 60,
     photographs: Annotated[list[Path] | None, typer.Argument(help="Pictures to cut scenes from.")] = None,
 ) -> None:
     """Renders held-out shots, and prints how closely they follow their tracks and identities."""
     final = Engine(Settings(model=model, device="cpu"))
+    no_canvas = replace(final, limits={"canvas": False})
     scenes, long = ([exit_and_entrance(index, frames) for index in range(shots)] for frames in (17, 49))
 
-    _header("", "exit", "return", "entrance", "right identity", "PSNR")
+    _header(*COLUMNS)
     _row("the true footage", score(scenes, truth))
     _row("a still plate", score(scenes, still_plate))
     _row("`final`", score(scenes, final))
-    _row("no canvas", score(scenes, replace(final, limits={"canvas": False})))
-    _row("whole canvas, off screen too", score(scenes, final.but(keep_canvas=True)))
+    _row("no canvas", score(scenes, no_canvas))
+    _row("off screen too", score(scenes, final.but(keep_canvas=True)))
+    _row("off screen too, no canvas", score(scenes, no_canvas.but(keep_canvas=True)))
+    _row("49 frames", score(long, final))
+    _row("49 frames, no canvas", score(long, no_canvas))
     if photographs:
         pictures = [read_colour(path, str(path)) for path in photographs]
         cut_from_them = [photographed(scene, pictures, index) for index, scene in enumerate(scenes)]
         _row("photographs", score(cut_from_them, final))
         _row("photographs, a still plate", score(cut_from_them, still_plate))
 
-    _header("", "exit", "return", "entrance", "right identity", "PSNR")
+    _header(*COLUMNS)
     _row("`exact`", score(scenes, final.but(quality="exact")))
     _row("`draft`", score(scenes, final.but(quality="draft")))
     for steps in (1, 2, 4, 8, 12):
@@ -46,7 +50,6 @@ def main(
     at_24 = [replace(exit_and_entrance(index, 33), fps=24) for index in range(shots)]
     _row("24 fps, with in-betweens", score(at_24, final))
     _row("cut into clips of 9 frames", score(scenes, replace(final, clips={"frames": (9, 9)})))
-    _row("49 frames, in clips of 17", score(long, final))
 
     _header("two entrances", "track error", "right identity")
     in_turn, together = (score([two_entrances(n, in_turn) for n in range(shots)], final) for in_turn in (True, False))
@@ -62,8 +65,10 @@ def _header(*cells: str) -> None:
 
 
 def _row(name: str, scores: Scores) -> None:
-    errors = [_percent(scores.median_error(move), 1) if scores.errors[move] else "" for move in MOVES]
-    _print(name, *errors, _percent(scores.right_identity(), 0), f"{scores.psnr:.1f}" if scores.psnr < 99 else "")
+    errors = [_percent(scores.median_error(*roles), 1) for roles in (["exit"], ["return"], ENTRANTS)]
+    _print(
+        name, *errors, _percent(scores.right_identity(*ENTRANTS), 0), f"{scores.psnr:.1f}" if scores.psnr < 99 else ""
+    )
 
 
 def _entrant_row(name: str, scores: Scores, role: str) -> None:

@@ -36,7 +36,7 @@ def photographed(scene: Scene, photographs: Sequence[Picture], index: int) -> Sc
     random = np.random.default_rng([SEED, index, 1])
 
     def piece(size: Size, least: float, most: float) -> Picture:
-        return _piece(random, photographs[random.integers(len(photographs))], size, random.uniform(least, most))
+        return _piece(random, photographs[int(random.integers(len(photographs)))], size, random.uniform(least, most))
 
     figures = [np.dstack([piece(s.figure.shape[1::-1], 0.1, 0.3), s.figure[..., 3]]) for s in scene.sprites]
     sprites = tuple(replace(sprite, figure=figure) for sprite, figure in zip(scene.sprites, figures, strict=True))

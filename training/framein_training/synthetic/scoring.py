@@ -39,7 +39,7 @@ def likeness(
 def scored_frames(scene: Scene, sprite: Sprite, shown: Box) -> list[int]:
     """Those in which all of it shows, and a still plate would not do. A return counts from when it has left."""
     frames = np.arange(scene.frames)
-    whole = [shown.holds(_body(sprite, frame).corners).all() for frame in frames]
+    whole = [shown.holds(_body(sprite, frame).corners).all() for frame in range(scene.frames)]
     moved = np.linalg.norm(sprite.centres - sprite.centres[0], axis=1) > sprite.heights / 2
     has_left = np.logical_or.accumulate(~scene.plate_box.holds(sprite.centres))
     return [int(frame) for frame in frames[whole & moved & (has_left | (sprite.move != "return"))]]

@@ -25,6 +25,7 @@ from .scene import Scene
 from .scoring import likeness, scored_frames, track_errors
 
 RIVALS = 9
+ENTRANTS = ("enter", "stand in")
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,15 @@ class Scores:
     likenesses: dict[str, list[bool]] = field(default_factory=lambda: defaultdict(list))
     squared_errors: list[float] = field(default_factory=list)  # of each take's pixels in the plate
 
-    def median_error(self, role: str) -> float:
-        return float(np.median(self.errors[role]))
+    def median_error(self, *roles: str) -> float:
+        return float(np.median([error for role in roles for error in self.errors[role]]))
 
-    def right_identity(self, role: str = "enter") -> float:
-        return float(np.mean(self.likenesses[role]))
+    def right_identity(self, *roles: str) -> float:
+        return float(np.mean([right for role in roles for right in self.likenesses[role]]))
 
     @property
     def psnr(self) -> float:
-        return float(10 * np.log10(255**2 / max(np.mean(self.squared_errors), 1e-10)))
+        return float(10 * np.log10(255**2 / max(float(np.mean(self.squared_errors)), 1e-10)))
 
 
 def score(scenes: Sequence[Scene], make: Maker) -> Scores:

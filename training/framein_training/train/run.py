@@ -15,7 +15,7 @@ from rich.progress import track
 from framein_engine.cli.terminal import console, fetch_weights
 from framein_engine.errors import BadInput, Cancelled, is_out_of_memory
 from framein_engine.hardware import choose_device
-from framein_engine.models.diffusion.loading import assemble_family, folder_of
+from framein_engine.models.diffusion.loading import assemble_family, base_folder
 from framein_engine.models.diffusion.text import TextEncoder
 from framein_engine.models.diffusion.tuning import Tuning
 
@@ -89,7 +89,7 @@ def _train_stage(
     dtype = torch.bfloat16 if stage.precision == "bf16" and (stage.lora_rank or stage.shard) else torch.float32
     family = assemble_family(origin.transformer(dtype if stage.lora_rank else torch.float32), model, tuning)
 
-    base = folder_of(model.base) if model.base else None
+    base = base_folder(model)
     cache = Cache.of(folder.out / "cache", (stage.family, base))
     # Latents are large, and worth keeping only if their turn comes again.
     reused = stage.steps * stage.batch > len(entries) * stage.variants

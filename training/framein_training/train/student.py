@@ -151,7 +151,8 @@ def _choose_parameters(family: Family, stage: Stage) -> Any:
 
 def _optimizers(named: dict[str, nn.Parameter], stage: Stage) -> list[torch.optim.Optimizer]:
     """Muon takes the blocks' matrices alone."""
-    matrices, others = [], []
+    matrices: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
     for name, value in named.items():
         suits_muon = stage.optimizer == "muon" and ".block." in name and value.ndim == 2
         (matrices if suits_muon else others).append(value)

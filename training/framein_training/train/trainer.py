@@ -117,10 +117,10 @@ class Trainer:
         student.load_weights(weights)
         student.distribute()
         student.load_optimizer_state(state["optimizers"])
-        bookmarks = [Bookmark(**each) for each in state["bookmarks"]]
+        bookmarks = state["bookmarks"]
         if len(bookmarks) == accelerator.num_processes:
-            return bookmarks[accelerator.process_index]
-        return Bookmark(max(each.next for each in bookmarks) + accelerator.process_index)
+            return Bookmark(**bookmarks[accelerator.process_index])
+        return Bookmark(max(each["next"] for each in bookmarks) + accelerator.process_index)
 
     def _save(self) -> None:
         student = self._student

@@ -93,7 +93,7 @@ class Synthetic:
 
     def read(self, random: Generator) -> Sample:
         stage = self.stage
-        size, frames = (choices[random.integers(len(choices))] for choices in (stage.sizes, stage.frames))
+        size, frames = stage.sizes[random.integers(len(stage.sizes))], stage.frames[random.integers(len(stage.frames))]
         # Stage 2 needs some full canvases too: a later clip of a chain may begin with one.
         margins = stage.number == 2 and random.random() < 0.92
         scene = draw_scene(random, size, frames, _cast(random, margins), margins)
@@ -116,6 +116,6 @@ def _cast(random: Generator, margins: bool) -> list[Move]:
 
 def _actor(random: Generator, index: int, sprite: Sprite) -> Actor:
     """Mostly with the points that the engine gives a lone track, but also with that track alone, or with others."""
-    spread = random.choice([ADDED_POINTS, 0, random.integers(2, 9)], p=[0.65, 0.15, 0.2])
+    spread = random.choice([ADDED_POINTS, 0, int(random.integers(2, 9))], p=[0.65, 0.15, 0.2])
     identity = Identity(sprite.figure[..., :3], sprite.figure[..., 3].copy()) if sprite.move == "enter" else None
     return tracked_actor(index, sprite.points(int(spread)), identity)

@@ -83,7 +83,9 @@ class Row:
             _cell(cells, "valid_duration", DURATION),
         )
         objects, tracks = self._at_start(cells, "Obj_Info", OBJECTS), self._at_start(cells, "Track_Traj", TRACKS)
-        entrances = self._at_start(cells, "ID_info", ENTRANCES) if cells.get("id_info") else [()] * len(objects)
+        entrances: list[Any] = (
+            self._at_start(cells, "ID_info", ENTRANCES) if cells.get("id_info") else [()] * len(objects)
+        )
         if not 0 < len(objects) == len(tracks) == len(entrances):
             raise BadInput(
                 f"Obj_Info has {len(objects)} objects, Track_Traj {len(tracks)} and ID_info {len(entrances)}."
@@ -142,4 +144,4 @@ def _pixels(cells: dict[str, str], column: str) -> int:
 def _points(track: list[list[Point]]) -> Floats:
     if not track or not track[0] or any(len(frame) != len(track[0]) for frame in track):
         raise BadInput("Track_Traj: an object must have the same points in every frame from its start.")
-    return np.array(track) + 0.5  # theirs are the numbers of pixels
+    return np.asarray(np.add(track, 0.5))  # theirs are the numbers of pixels
