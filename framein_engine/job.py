@@ -62,7 +62,14 @@ def with_true_outlines(job: Job) -> Job:
     """Plans again once SAM 2 has run, since margins and joins depend on how large each actor really is."""
     if not job.plan.roles or all(actor.has_cutout for actor in job.plan.cut_out):
         return job
-    outlines = {actor: cut_out(job.shot, actor, job.device).outline for actor in job.plan.cut_out}
+    outlines = {}
+    for actor in job.plan.cut_out:
+        try:
+            outlines[actor] = cut_out(job.shot, actor, job.device).outline
+        except BadInput:
+            # A diffusion model can follow a track that starts on no one thing, such as water or a cloud.
+            if actor.identity:
+                raise
     return replace(job, plan=make_plan(job.shot, job.model.limits, job.settings, outlines))
 
 

@@ -35,7 +35,7 @@ class Clip:
 class Role:
     """One actor's comings and goings."""
 
-    def __init__(self, card: Card, moments: Floats, window: Box, seen: Box) -> None:
+    def __init__(self, card: Card, moments: Floats, window: Box, seen: Box, outlined: bool) -> None:
         self.card, self.actor, self._window, self._seen = card, card.actor, window, seen
         self._visible = card.visible(moments)
         shown = np.flatnonzero(self._visible)
@@ -43,8 +43,8 @@ class Role:
         self._moments = moments
         self._strays = not window.holds(self.actor.points(moments[moments < self._last_shown])).all()
         on_plate = self.actor.mask is not None or card.shot.plate_box.holds(self.actor.points([0])).any()
-        self.in_plate = on_plate and not self.actor.identity
-        self.pictured = on_plate or self.actor.identity is not None
+        self.pictured = outlined and (on_plate or self.actor.identity is not None)
+        self.in_plate = self.pictured and not self.actor.identity
 
     def parking(self, moments: Floats) -> Floats:
         """(moments, 2): the shift that makes an actor who strays off the canvas, but comes back, wait at its edge."""

@@ -33,7 +33,7 @@ class Plan:
 
 
 def make_plan(shot: Shot, limits: Limits, look: Look, outlines: Mapping[Actor, Box] | None = None) -> Plan:
-    """`outlines` are of the actors that have been cut out. The others' are estimated."""
+    """`outlines` are of every actor that could be cut out, once that has been tried. Until then they are estimated."""
     check_support(shot, limits)
     seen = seen_box(shot)
     known = shot.plate_box if shot.surround is None else seen.snapped_out().intersection(shot.canvas_box)
@@ -52,7 +52,7 @@ def make_plan(shot: Shot, limits: Limits, look: Look, outlines: Mapping[Actor, B
         working = window.no_margins(shot, seen, limits.clips, look.quality)
     stride = timing.stride(shot.fps, limits.clips)
     moments = np.arange(timing.last_model_frame(shot.frames, stride) + 1) * stride
-    roles = tuple(Role(card, moments, working.box, seen) for card in cards)
+    roles = tuple(Role(card, moments, working.box, seen, outlines is None or card.actor in outlines) for card in cards)
     clips = tuple(cut_into_clips(shot, roles, moments, working, known, limits.clips, limits.identities))
     cut_out = tuple(role.actor for role in roles if role.pictured)
     return Plan(working, seen, known, cut_out, stride, clips, roles)

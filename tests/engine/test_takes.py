@@ -16,6 +16,7 @@ from framein_engine.models.diffusion.text import TextEncoder
 from framein_engine.models.renderer import LoadedModel
 from framein_engine.render import render
 from tests.engine.helpers import job_for, rendered
+from tests.engine.puppet import Puppeteer
 from tests.support import RED, disc, exit_and_entrance, psnr, read_frames, read_picture, scenery, write_shot
 
 
@@ -87,6 +88,13 @@ def test_sam_finds_what_the_shot_gives_no_outline_for(tmp_path, tiny_wan, segmen
     opaque = np.where(np.pad(disc(60, RED)[..., 3:], ((30, 30), (30, 30), (0, 0))), np.uint8(RED), scenery(120, 120))
     actors = [{"tracks": [[[0, 60, 60], [8, 90, 60]]]}, {"identity": "plate.png", "tracks": [[[0, -30, 9], [8, 9, 9]]]}]
     assert len(rendered(write_shot(tmp_path, {"plate.png": opaque}, actors=actors), tiny_wan)) == 9
+
+
+def test_a_track_that_starts_on_nothing_is_followed_as_it_is(tmp_path, tiny_wan, segmenter):
+    blank = {"plate.png": np.full((64, 96, 3), 128, np.uint8)}
+    shot, puppeteer = write_shot(tmp_path, blank, actors=[{"tracks": [[[0, 40, 30], [8, 70, 30]]]}]), Puppeteer(4)
+    render(job_for(shot, tiny_wan), tmp_path / "take", loaded=puppeteer)
+    assert puppeteer.shown[0].points.shape == (9, 1, 2)
 
 
 def test_a_listener_hears_progress_previews_and_each_frame_as_it_lands(tmp_path, tiny_wan):
