@@ -41,8 +41,8 @@ def follow(client, shot):
 def overhead(folder):
     """The time around the engine's `render`, from sending a job to hearing its end; less the same with no server."""
     with Server(folder) as server:
-        for width, height in [(832, 480), (1920, 1080)]:
-            shot = exit_and_entrance(folder / "shot", width, height, frames=81)
+        for width, height, frames in [(832, 480, 81), (1920, 1080, 12)]:
+            shot = exit_and_entrance(folder / "shot", width, height, frames)
             direct, served = [], []
             for _ in range(16):
                 started = time.perf_counter()
@@ -59,7 +59,7 @@ def overhead(folder):
             )
             added = served_whole - served_render - np.median(direct_whole - direct_render)
             print(
-                f"81 frames at {width} x {height}: the server adds {milliseconds(added, 50)} "
+                f"{frames} frames at {width} x {height}: the server adds {milliseconds(added, 50)} "
                 f"(worst of {len(added)}: {milliseconds(added, 100)}). "
                 f"Whole job: {milliseconds(direct_whole, 50)} direct, {milliseconds(served_whole, 50)} served."
             )
@@ -112,12 +112,12 @@ def status(folder):
 
 
 def memory(folder):
+    """Twenty plates take turns. With ever new ones, the engine's caches of cut-outs would be filling to their bound."""
+    shots = [exit_and_entrance(folder / f"shot{number}", width=96 + 2 * number) for number in range(20)]
     with Server(folder) as server:
         process = psutil.Process(server.pid)
         for number in range(1, 1001):
-            # Plates repeat only after a long while, so that a cache without a bound would show.
-            shot = exit_and_entrance(folder / "shot", width=96 + number % 50 * 2, height=64 + number // 50 * 2)
-            server.owner.frames(follow(server.owner, shot))
+            server.owner.frames(follow(server.owner, shots[number % len(shots)]))
             if number in (10, 100, 250, 500, 750, 1000):
                 own, worker = (each.memory_info().rss / 2**20 for each in (process, *process.children()))
                 print(f"After {number:4} jobs: server {own:.1f} MiB, worker {worker:.1f} MiB")

@@ -42,3 +42,5 @@ def start(tmp_path):
     """Starts a server of the test's own."""
     with ExitStack() as servers:
         yield lambda *options, **details: servers.enter_context(Server(tmp_path / "home", *options, **details))
+    for log in tmp_path.glob("home/log.txt"):
+        print(log.read_text())  # pytest shows it if the test failed

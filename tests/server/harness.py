@@ -167,4 +167,3 @@ class Server:
 
     def __exit__(self, *_):
         self.stop()
-        print(self.log.read_text())  # pytest shows it if the test failed
