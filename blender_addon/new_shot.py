@@ -25,13 +25,11 @@ def scene_from_picture(path: Path, like: Any) -> Any:
     render.fps, render.fps_base = like.render.fps, like.render.fps_base
     scene.frame_end = round(SECONDS * render.fps / render.fps_base)
     scene.view_settings.view_transform = "Standard"
-    scene.framein.plate = str(path)
 
     lens = bpy.data.cameras.new("Camera")
-    lens.lens, lens.show_background_images, lens.passepartout_alpha = 35, True, 0
-    background = lens.background_images.new()
-    background.image, background.alpha, background.frame_method = bpy.data.images.load(str(path)), 1, "CROP"
+    lens.lens, lens.passepartout_alpha = 35, 0
     scene.camera = _place(scene, "Camera", lens, (0, -DISTANCE, EYE_HEIGHT), (90, 0, 0))
+    scene.framein.plate = str(path)
     # Light for any geometry that is brought in to enter the frame.
     sun = bpy.data.lights.new("Sun", "SUN")
     sun.energy = 3

@@ -14,6 +14,7 @@ from bpy.props import (
     StringProperty,
 )
 
+from .backdrop import show_plate
 from .compat import PATH_OPTIONS
 
 FORMAT_VERSION = 1
@@ -22,8 +23,13 @@ SIDES = ("left", "top", "right", "bottom")
 STILL: dict[str, Any] = {"options": set()}  # cannot be keyed
 
 
-def _picture(name: str, description: str) -> Any:
-    return StringProperty(name=name, description=description, subtype="FILE_PATH", options=PATH_OPTIONS)
+def _picture(name: str, description: str, **more: Any) -> Any:
+    return StringProperty(name=name, description=description, subtype="FILE_PATH", options=PATH_OPTIONS, **more)
+
+
+def _show_plate(owner: Any, context: Any) -> None:
+    scene = owner.id_data
+    show_plate(getattr(owner, "camera", scene.camera), owner.plate or scene.framein.plate)
 
 
 def _margin(side: str) -> Any:
@@ -66,7 +72,7 @@ class Staging(bpy.types.PropertyGroup):
 
     camera: PointerProperty(type=bpy.types.Object)
     visit: IntProperty()
-    plate: _picture("Shot's Plate", "This shot's own first frame, in place of the scene's plate")
+    plate: _picture("Shot's Plate", "This shot's own first frame, in place of the scene's plate", update=_show_plate)
     by_hand: BoolProperty(name="Set by Hand", description="Keep these margins, wherever the actors go", **STILL)
     left: _margin("Left")
     top: _margin("Top")
@@ -80,7 +86,7 @@ class Settings(bpy.types.PropertyGroup):
     edit_of: StringProperty(description="In an edit scene, the key of the scene whose takes it shows")
     takes_folder: StringProperty(description="The name of the folder that last held the takes")
 
-    plate: _picture("Plate", "The shot's first frame. Leave it empty to render it from the scene")
+    plate: _picture("Plate", "The shot's first frame. Leave it empty to render it from the scene", update=_show_plate)
     prompt: StringProperty(name="Prompt", description="What happens, in a sentence or two")
     actors: CollectionProperty(type=Actor)
     active_actor: IntProperty(name="Actor", **STILL)

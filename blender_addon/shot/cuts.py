@@ -28,7 +28,7 @@ def shots_of(scene: Any) -> list[Shot]:
     markers = {m.frame: m for m in scene.timeline_markers if m.camera and not m.camera.hide_render}
     if not markers:
         camera = scene.camera.name if scene.camera else ""
-        return [Shot(camera or scene.name, camera, 0, scene.frame_start, scene.frame_end)]
+        return [Shot(scene.name, camera, 0, scene.frame_start, scene.frame_end)]
     frames = sorted(markers)
     shots: list[Shot] = []
     for frame, start, end in zip(frames, [scene.frame_start, *frames[1:]], [*frames[1:], None], strict=True):

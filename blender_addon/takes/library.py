@@ -56,7 +56,10 @@ class Library:
     def add(self, scene: Any, **fields: Any) -> Take:
         settings = scene.framein
         settings.key, settings.takes_folder = settings.key or uuid.uuid4().hex, self.folder.name
-        key, number = uuid.uuid4().hex, max((take.record.number for take in self.takes), default=0) + 1
+        key, number = (
+            uuid.uuid4().hex,
+            max((take.record.number for take in self.takes if take.record.scene_key == settings.key), default=0) + 1,
+        )
         record = Record(key=key, number=number, scene_key=settings.key, scene=scene.name, **fields)
         take = Take(self.folder / f"take-{number:03d}-{key[:6]}", record)
         take.update()

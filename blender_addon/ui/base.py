@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import blf
 import bpy
+from bpy.props import BoolProperty
 
 from ..errors import Trouble
 from ..runtime import runtime
@@ -18,6 +19,10 @@ def stage(context: Any) -> Any:
 
 def show_scene(context: Any, scene: Any) -> None:
     (context.window or context.window_manager.windows[0]).scene = scene
+
+
+def wait_option() -> Any:
+    return BoolProperty(name="Wait", description="Return only when it is done", options={"HIDDEN", "SKIP_SAVE"})
 
 
 class Operator(bpy.types.Operator):
@@ -57,7 +62,7 @@ class Panel(bpy.types.Panel):
 def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE", width: float | None = None) -> None:
     """A label loses its middle when it is too long, so this breaks the text to the sidebar's width."""
     scale = context.preferences.system.ui_scale or 1
-    room = (width * scale if width else context.region.width - 44 * scale) - (14 if icon == "NONE" else 36) * scale
+    room = (width * scale if width else context.region.width - 54 * scale) - (14 if icon == "NONE" else 36) * scale
     blf.size(0, context.preferences.ui_styles[0].widget.points * scale)
     column = layout.column(align=True)
     column.scale_y = 0.8

@@ -17,6 +17,7 @@ from .paint import Colour, Painter, forget_textures
 
 FRAME, CANVAS = (1, 1, 1, 0.9), (0.55, 0.75, 1, 0.9)
 TICK_SPACING = 5  # pixels; ticks that would be closer are left out
+LABEL_SPACING = 45
 
 _handle: Any = None
 _drawn: Survey | None = None
@@ -76,15 +77,17 @@ def _draw_canvas(painter: Painter, scene: Any, survey: Survey) -> None:
 def _draw_actor(painter: Painter, scene: Any, survey: Survey, motion: Motion, colour: Colour) -> None:
     """Where it is on the current frame."""
     index = int(np.clip(scene.frame_current - survey.shot.first, 0, len(motion.points) - 1))
+    points = painter.place(motion.points[index])
+    corner = points[points[:, 1].argmax()] + 9 * painter.scale
     if motion.likeness:
         picture = cutouts.known(scene, motion, survey) or motion.likeness
         card = painter.place(replace(motion, aspect=picture.aspect).card(index, survey.view.start))
         painter.picture(card, picture, picture.subject)
         painter.loop(card, (*colour[:3], 0.5), 1)
-    points = painter.place(motion.points[index])
+        corner = card[0] + 4 * painter.scale
     for point in points:
         painter.ring(point, 4, colour, sides=8)
-    painter.text(points[points[:, 1].argmax()] + 9 * painter.scale, motion.name, colour, 13)
+    painter.text(corner, motion.name, colour, 13)
 
 
 def _draw_path(painter: Painter, scene: Any, survey: Survey, place: int, colour: Colour) -> None:
@@ -102,15 +105,18 @@ def _draw_path(painter: Painter, scene: Any, survey: Survey, place: int, colour:
     ticks, ticked = np.stack([path - reach, path + reach], axis=1), seconds | _spaced(speed[:, 0] / painter.scale)
     for part, alpha in ((seen, 1), (~seen, 0.5)):
         painter.segments(np.concatenate([steps[part[1:]], ticks[part & ticked]]), (*colour[:3], alpha))
-    for index, enters in survey.crossings(place)[:8]:
+    crossings = survey.crossings(place)[:8]
+    for index, enters in crossings:
         painter.ring(path[index], 8, colour, sides=4)
         label = f"{'enters' if enters else 'leaves'} {first + index}"
         aside = across[index] * (-16 if across[index, 1] > 0 else 16)  # below the path; the name is above it
         painter.text(path[index] + aside - (0, 8 * painter.scale), label, colour, align=float(aside[0] < 0))
     if motion.index == scene.framein.active_actor:
-        numbered = np.flatnonzero(seconds & (speed[:, 0] > 0.1))
-        gaps = np.linalg.norm(np.diff(path[numbered], axis=0, prepend=np.inf), axis=1)
-        for index in numbered[gaps > 30 * painter.scale][:30]:
+        labelled = [path[index] for index, _ in crossings]
+        for index in np.flatnonzero(seconds & (speed[:, 0] > 0.1))[:30]:
+            if any(np.linalg.norm(path[index] - other) < LABEL_SPACING * painter.scale for other in labelled):
+                continue
+            labelled.append(path[index])
             painter.text(path[index] + across[index] * 18 - 4, str(first + index), colour, 10, align=0.5)
 
 

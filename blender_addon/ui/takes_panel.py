@@ -26,6 +26,8 @@ class TakesPanel(Panel):
             row.operator("framein.export_cut", text="Export Cut…", icon="FILE_MOVIE")
             shot = current_shot(scene)
             _draw_takes(layout, context, scene, shot, library.by_shot(scene)[shot])
+        else:
+            layout.label(text="None yet.")
         if not bpy.data.filepath:
             paragraph(layout, context, "Save the file to keep its takes.", "INFO")
 

@@ -11,6 +11,7 @@ from bl_ext.user_default.framein.engine import address
 from bl_ext.user_default.framein.engine.monitor import monitor
 from bl_ext.user_default.framein.runtime import runtime
 from bl_ext.user_default.framein.shot.live import live
+from bl_ext.user_default.framein.takes import orders
 from bl_ext.user_default.framein.takes.edit import find_edit, our_strips
 from bl_ext.user_default.framein.takes.library import library
 from bl_ext.user_default.framein.ui import canvas_drag, cutout_editor
@@ -18,11 +19,13 @@ from bl_ext.user_default.framein.ui.paint import Painter
 
 sys.path.append(str(Path(__file__).parent))
 from hands import WORK, area, in_viewport, move, perform, photograph, press, region, send, until, window
+from relay import JOB, Relay
 
 # Whatever else runs on this machine's usual port is none of this test's business.
 CLOSED = socket.socket()
 CLOSED.bind(("127.0.0.1", 0))
 address.USUAL_URL = f"http://127.0.0.1:{CLOSED.getsockname()[1]}"
+orders.BLOCK_RENDER_SECONDS = None  # so that the pictures are the same on a busy machine
 
 
 def survey():
@@ -36,7 +39,7 @@ def on_screen(pixels):
 def settle():
     yield from move(*on_screen((70, 30)))
     yield from until(survey)
-    yield 0.7
+    yield from [0.2] * 3
 
 
 def open_sidebar():
@@ -45,15 +48,13 @@ def open_sidebar():
     yield 0.5
     region("UI").active_panel_category = "Framein"
     yield from until(lambda: monitor.status.trouble)
-    yield 0.5
-    photograph("addon-start", area())
 
 
 def see_the_example():
     yield from press("load_example", 0.5, 150)
     scene = window().scene
     assert [actor.name for actor in scene.framein.actors] == ["Rocket", "Saucer"]
-    scene.cycles.samples = 6
+    scene.cycles.samples = 8
     scene.frame_set(30)
     yield from settle()
     measured, picture = survey(), photograph("stage")
@@ -119,13 +120,14 @@ def move_a_key_and_undo():
 
 
 def watch():
-    window().scene.frame_set(62)
+    window().scene.frame_set(48)
     yield from settle()
     photograph("addon-stage", area())
     stage = window().scene
     yield from press("watch", 0.3, 640)
     yield from until(lambda: window().workspace.name == "Video Editing", 20)
-    yield 2
+    area("FILE_BROWSER").type = "OUTLINER"  # it shows this machine's folders
+    yield from [0.5] * 4
     picture = photograph("addon-edit")
     preview = max((a for a in window().screen.areas if a.type == "SEQUENCE_EDITOR"), key=lambda a: a.y)
     shown = picture[preview.y : preview.y + preview.height, preview.x : preview.x + preview.width]
@@ -176,12 +178,36 @@ def correct_a_cut_out():
     share = (rocket - (0, 60)) / (768, 432)
     yield from send("LEFTMOUSE", on_screen((left + (right - left) * share[0], top + (bottom - top) * share[1])))
     yield from until(lambda: cutout_editor.session.cutout is not first)
-    yield 0.7
+    yield from [0.2] * 3
     photograph("addon-cutout", area())
     yield from send("RET", on_screen((300, 300)))
     (click,) = scene.framein.actors[0].clicks
     assert cutout_editor.session is None
     assert np.abs(share - click.at[:]).max() < 0.005
+
+
+def sidebar_shows_the_moon():
+    sidebar = region("UI")
+    lower_half = photograph("generating", area())[sidebar.y :, sidebar.x :][: sidebar.height // 2, : sidebar.width]
+    return (lower_half[..., 0] > lower_half[..., 1] + 50).sum() > 3000
+
+
+def see_a_preview_and_cancel():
+    """A real engine on a CPU cannot generate, so a relay tells of a take that is forming, and of missing weights."""
+    with Relay() as relay:
+        relay.hold_at(0, stage="denoise", fraction=0.4, seconds_left=14, previews=1)
+        relay.answers[f"{JOB}/preview"] = 200, (WORK / "moon.png").read_bytes()
+        missing = [{"repo": "lab/model", "size": 24.2e9, "terms": "Its authors allow academic use only."}]
+        model = {"name": "wan", "generative": True, "missing": missing}
+        model["download"] = {"done": 9e9, "total": 24.2e9, "error": None}
+        relay.changes["GET /v1/models"] = {"generative": "wan", "models": [model]}
+        bpy.ops.framein.connect(line=relay.line)
+        yield from until(lambda: monitor.status.offer.get("generative"))
+        yield from press("block", 0.3, 570)
+        yield from until(lambda: library.takes[-1].preview)
+        yield from until(sidebar_shows_the_moon, 30)
+        yield from press("cancel", 0.86, 600)
+        yield from until(lambda: library.takes[-1].record.state == "cancelled")
 
 
 def tour():
@@ -195,6 +221,7 @@ def tour():
     yield from move_a_key_and_undo()
     yield from watch()
     yield from correct_a_cut_out()
+    yield from see_a_preview_and_cancel()
     assert not runtime.notice, runtime.notice
     print("The tour is over", flush=True)
 

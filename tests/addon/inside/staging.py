@@ -206,17 +206,16 @@ def panel_text():
     until(lambda: not live.busy)
     words = []
     context = SimpleNamespace(scene=bpy.context.scene, preferences=bpy.context.preferences, region=_Layout(words))
-    for kind in ui.CLASSES:
-        if (
-            issubclass(kind, bpy.types.Panel | bpy.types.Menu)
-            and getattr(kind, "bl_space_type", "") != "SEQUENCE_EDITOR"
-        ):
-            kind.draw(SimpleNamespace(layout=_Layout(words)), context)
+    for kind in (kind for kind in ui.CLASSES if issubclass(kind, bpy.types.Panel | bpy.types.Menu)):
+        # The sequencer's panel repeats the viewport's words.
+        kept = [] if getattr(kind, "bl_space_type", "") == "SEQUENCE_EDITOR" else words
+        for method in {"draw", "draw_header_preset"} & vars(kind).keys():
+            getattr(kind, method)(SimpleNamespace(layout=_Layout(kept)), context)
     return " ".join(words)
 
 
 class _Layout:
-    """Takes any call that a layout would, and keeps the words."""
+    """Takes the calls that this Blender's layouts would, and keeps the words."""
 
     width = 100_000
 
@@ -224,9 +223,16 @@ class _Layout:
         self._words = words
 
     def __getattr__(self, method):
-        def call(*arguments, text=None, **_):
-            if method == "operator" and not text:
-                text = getattr(bpy.ops.framein, arguments[0].removeprefix("framein.")).get_rna_type().name
+        parameters = bpy.types.UILayout.bl_rna.functions[method].parameters
+
+        def call(*arguments, **options):
+            assert options.keys() <= set(parameters.keys())
+            assert "icon" not in options or options["icon"] in parameters["icon"].enum_items
+            assert method != "prop" or arguments[1] in arguments[0].bl_rna.properties
+            text = options.get("text")
+            if method == "operator":
+                label = getattr(bpy.ops.framein, arguments[0].removeprefix("framein.")).get_rna_type().name
+                text = text or label
             self._words.extend([text] if text else [])
             return _Layout(self._words)
 

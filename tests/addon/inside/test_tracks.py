@@ -18,6 +18,7 @@ from staging import (
     key,
     on_plate,
     origin_of,
+    panel_text,
     picture,
     walker,
 )
@@ -218,6 +219,7 @@ def test_a_canvas_set_by_hand_is_kept(scene):
     bpy.ops.framein.fit_canvas(by_hand=True)
     scene.framein.stagings[0].right, scene.framein.stagings[0].top = 0, 50
     assert export().expand == {"left": 0, "top": 32, "right": 0, "bottom": 0}
+    assert "96 x 96 px" in panel_text()
 
 
 def test_markers_cut_shots_and_beats_count_from_their_start(scene):
