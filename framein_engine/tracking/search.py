@@ -11,8 +11,8 @@ THUMBNAIL = 20  # pixels across the subject while searching
 WIDEST_SEARCH = 320  # pixels across the frame
 
 
-def search(first: View, places: Floats, view: View, pose: complex) -> Floats | None:
-    """Where `places` of the first view best fit in this one, in that pose. None if the subject would not fit."""
+def search(first: View, places: Floats, view: View, pose: complex) -> complex | None:
+    """The shift at which `places` of the first view, times `pose`, best fit this one. None if they are too large."""
     posed = places * pose
     box = Box.around(as_pairs(posed)).grown(first.radius, first.radius)
     scale = min(1, THUMBNAIL / np.sqrt(box.width * box.height), WIDEST_SEARCH / view.box.width)
@@ -25,9 +25,7 @@ def search(first: View, places: Floats, view: View, pose: complex) -> Floats | N
     corner = complex(box.left, box.top)
     mask = _hull((posed - corner) * scale, size, first.radius * scale)
     x, y = cv2.minMaxLoc(cv2.matchTemplate(small, thumbnail, cv2.TM_SQDIFF, mask=mask))[2]
-    return np.asarray(
-        posed - corner + complex(x * view.box.width / small.shape[1], y * view.box.height / small.shape[0])
-    )
+    return complex(x * view.box.width / small.shape[1], y * view.box.height / small.shape[0]) - corner
 
 
 def _hull(places: Floats, size: tuple[int, int], margin: float) -> Picture:

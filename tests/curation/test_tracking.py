@@ -58,6 +58,16 @@ def test_a_subject_leaves_and_returns_somewhere_else():
     assert np.percentile(errors(tracks, truth)[well_inside], 95) < 1
 
 
+def test_a_subject_that_has_changed_is_known_by_how_it_last_looked():
+    other = np.dstack([MARBLED[::-1, ::-1, [2, 0, 1]], MARBLED[..., 3]])
+    poses = [(60 + 4 * t, 100, 0, 1) for t in range(80)] + [(376 - 8 * t, 60, 0, 1) for t in range(25)]
+    shots = [film([pose], MARBLED + (other - MARBLED) * min(1, t / 40)) for t, pose in enumerate(poses)]
+    frames, truth = [frames[0] for frames, _ in shots], np.concatenate([truth for _, truth in shots])
+    tracks = track_points(frames, truth[0])
+    assert tracks.visible[-8:].mean() > 0.7
+    assert np.median(errors(tracks, truth)[-8:]) < 2
+
+
 def test_a_subject_that_leaves_for_good_is_reported_outside():
     frames, truth = film([(220 + 8 * t, 60, 0, 1) for t in range(30)])
     tracks = track_points(frames, truth[0])

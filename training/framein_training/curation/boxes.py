@@ -10,6 +10,7 @@ import numpy as np
 from framein_engine.arrays import Floats, Size
 from framein_engine.geometry import Box, outline
 
+from .cycle import in_view
 from .subjects import Subject
 
 # Aspect, weight, and least height as a share of the canvas's.
@@ -65,7 +66,7 @@ def course_of(subject: Subject) -> Course:
     clearance = CLEARANCE * min(subject.mask.shape) * np.array([-1, -1, 1, 1])
     extent = around + (np.array(outline(subject.mask)) - around[0]) * growth + clearance
     inner = distances.argsort(axis=1)[:, : (points.shape[1] + 1) // 2, None]
-    return Course(extent, _around(np.take_along_axis(points, inner, axis=1)), subject.visible.mean(axis=1) >= 1 / 3)
+    return Course(extent, _around(np.take_along_axis(points, inner, axis=1)), in_view(subject.visible))
 
 
 def search_boxes(boxes: Floats, course: Course) -> Found:

@@ -3,11 +3,11 @@
 import base64
 import hashlib
 import json
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar
 
 import cv2
@@ -28,12 +28,12 @@ class Clock:
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
-        began, counted = time.perf_counter(), sum(self.seconds.values())
+        began, counted = perf_counter(), sum(self.seconds.values())
         try:
             yield
         finally:
             inner = sum(self.seconds.values()) - counted
-            self.seconds[stage] += time.perf_counter() - began - inner
+            self.seconds[stage] += perf_counter() - began - inner
 
 
 class Cache:

@@ -23,10 +23,10 @@ class Cycle(NamedTuple):
 
 
 def track_cycle(frames: Sequence[Picture], points: Floats, tracker: Callable[..., Tracks]) -> Cycle:
-    """Each point turns back at a frame where it is in view, since the subject may be gone by the last one."""
+    """It turns back late, at a frame with many points in view, since the subject may be gone by the last one."""
     forward = tracker(frames, points, 0)
-    counts = forward.visible.sum(axis=1)
-    turn = int(np.flatnonzero(counts >= min(counts.max(), 0.7 * len(points)))[-1])
+    counts, last = forward.visible.sum(axis=1), _last_seen(forward.visible)
+    turn = max(range(last * 2 // 3, last + 1), key=lambda frame: (counts[frame], frame))
     seen = forward.visible[turn]
     errors = np.full(len(points), float(max(frames[0].shape)))
     errors[seen] = np.linalg.norm(
@@ -59,9 +59,18 @@ def check_motion(tracks: Tracks, size: Size, fps: float, settings: Settings) -> 
         raise Rejected("motion", f"it is too fast: {speed:.1f} frame heights a second, over {settings.most_speed:g}")
 
 
+def in_view(visible: Floats) -> Floats:
+    """By frame. Limbs come and go, so a subject is seen as long as a few of its points are."""
+    return np.asarray(visible.sum(axis=1) >= max(2, visible.shape[1] / 4))
+
+
+def _last_seen(visible: Floats) -> int:
+    return int(np.flatnonzero(in_view(visible)).max(initial=0))
+
+
 def _known_frames(points: Floats, visible: Floats, size: Size) -> int:
-    """Up to the last frame in which half its points are in view. If it then leaves the frame, all of them."""
-    last = int(np.flatnonzero(visible.mean(axis=1) >= 0.5).max(initial=0))
+    """Up to the last frame in which it is seen. If it then leaves the frame, all of them."""
+    last = _last_seen(visible)
     edge = EDGE * min(size)
     accounted = visible | ~Box.of_size(size).grown(-edge, -edge).holds(points)
     lost = np.flatnonzero(accounted[last + 1 :].mean(axis=1) < 0.5)

@@ -17,7 +17,6 @@ from framein_engine.geometry import resize
 from .hdr import HDR_CURVES, to_srgb
 from .records import Rejected
 
-FASTEST = 31  # frames a second; faster footage is thinned by a whole factor
 USUAL_RATES = (24000 / 1001, 24, 25, 30000 / 1001, 30)
 
 
@@ -47,8 +46,9 @@ def read_facts(path: Path) -> Facts:
 
 
 def sample_rate(fps: float) -> float:
-    """A phone's rate is an average, such as 29.87, of one that varies."""
-    thinned = fps / math.ceil(fps / FASTEST)
+    """At most 30. A phone's rate is an average, such as 29.87, of one that varies."""
+    # 48 and over is thinned by a whole factor, which keeps motion even.
+    thinned = min(30, fps if fps < 44 else fps / math.ceil(fps / 33))
     usual = min(USUAL_RATES, key=lambda rate: abs(rate - thinned))
     return usual if abs(usual - thinned) < 0.5 else max(1, round(thinned, 3))
 

@@ -52,24 +52,28 @@ class Curation:
             filters.check_facts(facts, self._settings)
             with closing(Reel(self._path, facts, self._settings, self._cache, self._clock)) as reel:
                 for span, pictures in reel.scenes():
-                    if self._is_long_enough(span, reel):
+                    self._note_ending(span, reel)
+                    if span.frames >= reel.shortest:
                         self._curate_scene(reel.starts(span, pictures))
         self._outcome.seconds = dict(self._clock.seconds)
         return self._outcome
 
-    def _is_long_enough(self, span: Span, reel: Reel) -> bool:
+    def _note_ending(self, span: Span, reel: Reel) -> None:
+        """Says what a cut or damage has cost."""
         begins, ends = span.first / reel.fps, (span.first + span.frames) / reel.fps
-        damaged = span.ending not in ("cut", "stretch", "end")
-        if damaged:
-            self._outcome.drops.append(Drop(stage="decoding", what=f"from {ends:.1f} s", reason=span.ending))
-        elif span.frames < reel.shortest:
-            left = f"only {ends - begins:.1f} s, under {self._settings.shortest:g} s"
-            cut = ends if span.ending == "cut" else begins
-            stage, reason = (
-                ("cuts", f"a scene cut at {cut:.1f} s leaves {left}") if cut else ("metadata", f"it has {left}")
-            )
-            self._outcome.drops.append(Drop(stage=stage, what=f"{begins:.1f} to {ends:.1f} s", reason=reason))
-        return span.frames >= reel.shortest
+        stage, what = "cuts", f"{begins:.1f} to {ends:.1f} s"
+        left = f"only {ends - begins:.1f} s, under {self._settings.shortest:g} s"
+        if span.ending not in ("cut", "stretch", "end"):
+            stage, what, reason = "decoding", f"from {ends:.1f} s", span.ending
+        elif span.frames >= reel.shortest:
+            if span.ending != "cut":
+                return
+            what, reason = f"across {ends:.1f} s", "there is a scene cut, so each side is taken by itself"
+        elif span.ending == "cut" or span.first:
+            reason = f"a scene cut at {ends if span.ending == 'cut' else begins:.1f} s leaves {left}"
+        else:
+            stage, reason = "metadata", f"it is too short: {left}"
+        self._outcome.drops.append(Drop(stage=stage, what=what, reason=reason))
 
     def _curate_scene(self, starts: Sequence[Start]) -> None:
         """The detector and the captioner take all of the scene's starts as one batch."""

@@ -61,7 +61,7 @@ class Settings(Document):
     most_cycle_error: Positive = 0.04  # this and the next two are shares of the frame's shorter side
     least_travel: Share = 0.05
     most_speed: Positive = 3  # a second
-    most_lost: Share = 0.5  # of a subject's points
+    most_lost: Share = 0.75  # of a subject's points
     boxes: Annotated[Whole, Field(ge=1, le=100_000)] = 2000
     seed: Annotated[Whole, Field(ge=0)] = 0
 

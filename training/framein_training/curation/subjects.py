@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 UNNAMED = "subject"
 SIDE = 320  # the longer one, while looking for movement
 CHANGE = 24  # levels
-FEWEST_POINTS, MOST_POINTS = 8, 26
+FEWEST_POINTS, MOST_POINTS = 12, 36
 NO_POINTS = np.empty((0, 2))
 
 
@@ -73,7 +73,7 @@ def outline_in(segmenter: "Segmenter", box: Box, points: Floats, whole: Box) -> 
 
 def start_points(mask: Picture) -> Floats:
     """K-means points, more on a larger subject. They keep off its edge, where the background would pull at them."""
-    count = round(np.interp((mask > 0).mean(), (0.033, 0.4), (FEWEST_POINTS, MOST_POINTS)))
+    count = round(np.interp((mask > 0).mean(), (0.04, 0.4), (FEWEST_POINTS, MOST_POINTS)))
     depth = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
     return spread_points((depth >= min(depth.max() / 3, min(mask.shape) / 50)).view(np.uint8), count)
 

@@ -27,9 +27,12 @@ class Captioner:
         self._processor = (Idefics3Processor if smol else AutoProcessor).from_pretrained(folder, padding_side="left")
         self._options = {"do_image_splitting": False} if smol else {}
 
-    @torch.inference_mode()
     def caption(self, clips: Sequence[Sequence[Picture]]) -> list[str]:
-        requests = [[*({"type": "image"} for _ in clip), {"type": "text", "text": REQUEST}] for clip in clips]
+        return [_whole_sentences(answer) for answer in self.answer(clips, REQUEST, MOST_TOKENS)]
+
+    @torch.inference_mode()
+    def answer(self, clips: Sequence[Sequence[Picture]], question: str, most_tokens: int) -> list[str]:
+        requests = [[*({"type": "image"} for _ in clip), {"type": "text", "text": question}] for clip in clips]
         chats = [[{"role": "user", "content": request}] for request in requests]
         inputs = self._processor(
             text=self._processor.apply_chat_template(chats, add_generation_prompt=True),
@@ -38,9 +41,8 @@ class Captioner:
             return_tensors="pt",
             **self._options,
         ).to(self._network.device, self._network.dtype)
-        tokens = self._network.generate(**inputs, max_new_tokens=MOST_TOKENS, do_sample=False)
-        answers = self._processor.batch_decode(tokens[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
-        return [_whole_sentences(answer) for answer in answers]
+        tokens = self._network.generate(**inputs, max_new_tokens=most_tokens, do_sample=False)
+        return list(self._processor.batch_decode(tokens[:, inputs.input_ids.shape[1] :], skip_special_tokens=True))
 
 
 def _whole_sentences(text: str) -> str:
