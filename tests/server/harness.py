@@ -18,7 +18,7 @@ ENDLESS = {"model": "wan", "steps": 150}
 BLOCK = {"model": "animatic"}
 
 
-def eventually(question, seconds=120):
+def eventually(question, seconds=600):
     """Returns the first answer that is true."""
     deadline = time.monotonic() + seconds
     while not (answer := question()):

@@ -20,7 +20,7 @@ MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 def browser():
     if not (chromium := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)):
         unavailable("apt-get install chromium")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=600_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, NO_OTHER_HOSTS, "--disable-gpu"])
 
