@@ -50,13 +50,13 @@ def _follow(frames: Sequence[Picture], order: range, points: Floats) -> Tracks:
             if rewinder.visible.sum() <= visible[earlier].sum():
                 break
             path[earlier], visible[earlier] = rewinder.points, rewinder.visible
-    _bridge_gaps(path, visible.any(axis=1))
+    _bridge_gaps(path, visible)
     return Tracks(path, visible)
 
 
-def _bridge_gaps(path: Floats, seen: Floats) -> None:
+def _bridge_gaps(path: Floats, visible: Floats) -> None:
     """Joins two sightings with a curve that keeps the speed at each, so that one who left the frame stays outside."""
-    sightings = np.flatnonzero(seen)
+    sightings = np.flatnonzero(visible.any(axis=1))
     for gap in np.flatnonzero(np.diff(sightings) > 1):
         before, after = sightings[gap : gap + 2]
         length = after - before

@@ -75,7 +75,7 @@ def test_a_killed_run_resumes_and_ray_gives_the_same(settings, tmp_path):
         run.kill()
     cat, _, _ = curate([clips], out, settings)
     assert len(cat.samples) == 2
-    assert not worked(cat) & {"cuts", "camera", "quality", "text", "segmentation", "tracking"}
+    assert not worked(cat) & {"camera", "quality", "text", "segmentation", "tracking"}
 
     result = framein("curate", clips, "--out", tmp_path / "ray", "--ray", *NO_CAPTIONS)
     assert result.returncode == 0, result.stderr

@@ -89,6 +89,12 @@ def test_a_subject_leaves_the_footage_and_returns(settings, tmp_path):
     assert errors[-8:].max() < 2
 
 
+def test_a_short_clip_whose_subject_comes_late_still_yields(settings, tmp_path):
+    late = Mover("cat", ((-0.15, 0.5), (0.12, 0.5), (0.35, 0.5), (0.6, 0.5), (0.85, 0.5)), 0.3)
+    (outcome,) = curate([write_video(tmp_path / "late.mp4", composite([late], 65))], tmp_path / "out", settings)
+    assert ("in", "left", 16) in {(sample.pattern, sample.side, sample.start_frame) for sample in outcome.samples}
+
+
 def test_the_report_shows_samples_and_reasons_and_keeps_names_as_text(four_ways, curated, settings):
     drop = Drop(stage="camera", what="0 to 4 s", reason="<script>it pans</script>")
     write_report(Library(curated), [Outcome(source='<img src="x">.mp4', drops=[drop])], settings)

@@ -1,14 +1,16 @@
 """Ray Data: a pool of workers, each of which takes whole videos, so that no frame crosses the network."""
 
+import logging
 import os
 import pickle
 import secrets
+import site
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
-from unittest.mock import patch
 
 from framein_engine.errors import BadInput, FrameinError
 
@@ -21,25 +23,15 @@ Result = TypeVar("Result")
 @contextmanager
 def connected() -> Iterator[None]:
     """Joins the cluster that RAY_ADDRESS names. Without it, starts one that talks to nothing but this machine."""
-    if address := os.environ.get("RAY_ADDRESS"):
+    address = os.environ.get("RAY_ADDRESS")
+    with nullcontext() if address else _private():
         import ray
 
+        alone: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 256 << 20}
         try:
-            ray.init(address, logging_level="error")
-        except ConnectionError:
-            raise BadInput(f"--ray: no Ray cluster answers at RAY_ADDRESS, {address}.") from None
-        try:
-            yield
-        finally:
-            ray.shutdown()
-        return
-    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home, _private(home):
-        import ray
-        from ray._private.ray_constants import ENABLE_RAY_CLUSTER
-
-        if ENABLE_RAY_CLUSTER:
-            raise FrameinError("Ray was imported before it could be held to this machine. Set RAY_ADDRESS instead.")
-        ray.init("local", include_dashboard=False, logging_level="error", object_store_memory=256 << 20)
+            ray.init(address or "local", logging_level=logging.ERROR, **({} if address else alone))
+        except ConnectionError as error:
+            raise BadInput(f"--ray: no Ray cluster answers at {address or 'this machine'}: {error}") from None
         try:
             yield
         finally:
@@ -88,21 +80,32 @@ def _resources(ray: Any) -> dict[str, float]:
     return dict(ray.cluster_resources())
 
 
-def _private(home: str) -> Any:
-    """Even with its statistics off, a head asks the clouds' metadata services where it is, unless a file in its home
-    says, and reports that they are off. Unless it is held to loopback, it also looks for a route to the internet."""
+@contextmanager
+def _private() -> Iterator[None]:
+    """The environment for a Ray that keeps to itself."""
     from huggingface_hub import constants
 
-    Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
-    return patch.dict(
-        os.environ,
-        HOME=home,
-        USERPROFILE=home,
-        HF_HOME=constants.HF_HOME,
-        HF_HUB_CACHE=constants.HF_HUB_CACHE,
-        RAY_USAGE_STATS_ENABLED="0",
-        RAY_USAGE_STATS_REPORT_URL="nowhere",
-        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
-        RAY_AUTH_MODE="token",
-        RAY_AUTH_TOKEN=secrets.token_hex(32),
-    )
+    if "ray" in sys.modules and sys.modules["ray._private.ray_constants"].ENABLE_RAY_CLUSTER:
+        raise FrameinError("Ray was imported before it could be held to this machine. Set RAY_ADDRESS instead.")
+    before = os.environ.copy()
+    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:
+        # Even with its statistics off, a head asks the clouds' metadata services where it is unless this file says,
+        # and reports that they are off. Unless it is held to loopback, it also looks for a route to the internet.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        os.environ.update(
+            HOME=home,
+            USERPROFILE=home,
+            PYTHONUSERBASE=site.getuserbase(),
+            HF_HOME=constants.HF_HOME,
+            HF_HUB_CACHE=constants.HF_HUB_CACHE,
+            RAY_USAGE_STATS_ENABLED="0",
+            RAY_USAGE_STATS_REPORT_URL="nowhere",
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+            RAY_AUTH_MODE="token",
+            RAY_AUTH_TOKEN=secrets.token_hex(32),
+        )
+        try:
+            yield
+        finally:
+            os.environ.clear()
+            os.environ.update(before)

@@ -53,7 +53,7 @@ def check_motion(tracks: Tracks, size: Size, fps: float, settings: Settings) -> 
     centre = tracks.points.mean(axis=1) / min(size)
     if (travel := np.linalg.norm(centre - centre[0], axis=1).max()) < settings.least_travel:
         raise Rejected("motion", f"it hardly moves: {travel:.0%} of the frame, under {settings.least_travel:.0%}")
-    seen = tracks.visible.any(axis=1)[1:]
+    seen = in_view(tracks.visible)[1:]
     speeds = np.linalg.norm(np.diff(centre, axis=0), axis=1)[seen] * fps
     if speeds.size and (speed := np.percentile(speeds, 90)) > settings.most_speed:
         raise Rejected("motion", f"it is too fast: {speed:.1f} frame heights a second, over {settings.most_speed:g}")

@@ -69,7 +69,8 @@ def shrunk(picture: Picture, side: int) -> Picture:
 def decode(path: Path, size: Size, fps: float) -> Generator[Frame]:
     """For each tick of the clock, the frame that is nearest in time. `size` is before rotation."""
     with _opened(path, "decoding") as (container, stream):
-        tick, shown, is_key = 0, None, False
+        stream.thread_type = "AUTO"
+        tick, is_key = 0, False
         for frame, until in _timed(container.decode(stream), float(stream.average_rate or fps)):
             if frame.is_corrupt:
                 raise Rejected("decoding", f"the file is damaged at {tick / fps:.1f} s")

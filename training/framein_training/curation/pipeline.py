@@ -54,7 +54,7 @@ class Curation:
                 for span, pictures in reel.scenes():
                     self._note_ending(span, reel)
                     if span.frames >= reel.shortest:
-                        self._curate_scene(reel.starts(span, pictures))
+                        self._curate_scene(*reel.starts(span, pictures))
         self._outcome.seconds = dict(self._clock.seconds)
         return self._outcome
 
@@ -75,20 +75,21 @@ class Curation:
             stage, reason = "metadata", f"it is too short: {left}"
         self._outcome.drops.append(Drop(stage=stage, what=what, reason=reason))
 
-    def _curate_scene(self, starts: Sequence[Start]) -> None:
+    def _curate_scene(self, starts: Sequence[Start], spares: Sequence[Start] = ()) -> None:
         """The detector and the captioner take all of the scene's starts as one batch."""
         scores: dict[Start, dict[str, float]] = {}
         for start in starts:
             with self._dropping(str(start), start):
                 scores[start] = filters.screen(start, self._cache, self._settings)
-        starts = list(scores)
         stagings = [
             staging
-            for start, found in zip(starts, self._detect(starts), strict=True)
+            for start, found in zip(scores, self._detect(list(scores)), strict=True)
             for staging in self._stage(start, self._subjects(start, found))
         ]
         for staging, caption in zip(stagings, self._captions(stagings), strict=True):
             self._add(staging, caption, scores[staging.start])
+        if scores and spares and not stagings:
+            self._curate_scene(spares)
 
     def _detect(self, starts: Sequence[Start]) -> list[list[Detection]]:
         found = self._cache.batch(

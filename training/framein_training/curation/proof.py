@@ -42,7 +42,7 @@ def without_strays(subject: Subject, frame: int, mask: Picture) -> Subject:
 def confirmed_plate(pattern: str, plates: Floats, subject: Subject, frame: int, mask: Picture) -> Box:
     """The first of the plates for which the mask and the points agree."""
     for plate in (Box(*edges) for edges in plates.tolist()):
-        share = np.count_nonzero(mask[plate.slices]) / max(1, np.count_nonzero(mask))
+        share = int(mask[plate.slices].sum()) / max(1, int(mask.sum()))
         first, then = plate.holds(subject.points[[0, frame]])
         if (
             (share >= LEAST_ENTERED and then.any())

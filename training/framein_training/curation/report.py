@@ -26,7 +26,8 @@ def describe(outcome: Outcome) -> str:
 def write_report(library: Library, unsettled: Sequence[Outcome], settings: Settings) -> None:
     """It covers the whole folder, earlier runs included. `unsettled` are this run's files that left no record there."""
     outcomes = sorted([*library.outcomes(), *unsettled], key=lambda outcome: outcome.source)
-    samples = [sample for outcome in outcomes for sample in outcome.samples if (library.path / sample.name).is_dir()]
+    named = {sample.name: sample for outcome in outcomes for sample in outcome.samples}
+    samples = [sample for name, sample in named.items() if (library.path / name).is_dir()]
     drops = {
         stage: [(outcome, drop) for outcome in outcomes for drop in outcome.drops if drop.stage == stage]
         for stage in (*STAGES, "error")

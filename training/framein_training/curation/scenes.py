@@ -80,15 +80,17 @@ class Reel:
             yield span, pictures.copy
         self._store.write("cuts", self._key, spans)
 
-    def starts(self, span: Span, scene: Callable[[], list[Picture]]) -> list[Start]:
+    def starts(self, span: Span, scene: Callable[[], list[Picture]]) -> tuple[list[Start], list[Start]]:
+        """Also the latest start, as a spare for a short scene whose subject is not yet there when it opens."""
         longest, (width, height) = round(self._settings.longest * self.fps), span.size
+
+        def start_at(first: int) -> Start:
+            return Start(span.first + first, min(longest, span.frames - first), self.fps, (width, height), scene, first)
+
         # One frame more than the shortest, if there is one: 4 s at 12 frames a second take 49 frames.
         latest = max(0, span.frames - self.shortest - 1)
         firsts = choose_starts(span.frames, span.key_frames, latest, LEAST_SPACING * self.fps)
-        return [
-            Start(span.first + first, min(longest, span.frames - first), self.fps, (width, height), scene, first)
-            for first in firsts
-        ]
+        return [*map(start_at, firsts)], [start_at(latest)] if latest - firsts[-1] >= self.fps / 2 else []
 
     def _wind_to(self, span: Span) -> list[Picture]:
         skipped, self._position = span.first - self._position, span.first + span.frames

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
@@ -33,7 +34,7 @@ class Captioner:
     @torch.inference_mode()
     def answer(self, clips: Sequence[Sequence[Picture]], question: str, most_tokens: int) -> list[str]:
         requests = [[*({"type": "image"} for _ in clip), {"type": "text", "text": question}] for clip in clips]
-        chats = [[{"role": "user", "content": request}] for request in requests]
+        chats: Any = [[{"role": "user", "content": request}] for request in requests]
         inputs = self._processor(
             text=self._processor.apply_chat_template(chats, add_generation_prompt=True),
             images=[[Image.fromarray(picture) for picture in clip] for clip in clips],

@@ -12,7 +12,6 @@ from transformers import (
     AutoImageProcessor,
     AutoModelForObjectDetection,
     DetrForObjectDetection,
-    ResNetConfig,
 )
 
 from framein_engine.arrays import Picture
@@ -54,7 +53,7 @@ def _load(folder: Path, device: str) -> Any:
     if (config.model_type, backbone) != ("detr", "resnet50") or config.dilation:
         return load_network(AutoModelForObjectDetection, folder, device)
     # DETR's files ask for timm's ResNet, which needs torchvision. Transformers has the same network under other names.
-    config.backbone_config = ResNetConfig(out_indices=[1, 2, 3, 4])
+    config.backbone_config = AutoConfig.for_model("resnet", out_indices=[1, 2, 3, 4])
     weights = {_renamed(name): tensor for name, tensor in load_file(folder / "model.safetensors").items()}
     return load_network(DetrForObjectDetection, None, device, config=config, state_dict=weights)
 
