@@ -12,15 +12,10 @@ Data = Annotated[list[Path], Argument(help="Folders of samples, or the authors' 
 Out = Annotated[Path, Option(help="For the takes and the report. What is there already is reused.", metavar="DIR")]
 Names = Annotated[list[str] | None, Option("--measure", help="Default: all. Repeatable.", metavar="NAME")]
 Root = Annotated[Path | None, Option(help="What a CSV's paths start from, if not its own folder.", metavar="DIR")]
-ESTIMATORS = "Estimators"
 
 
-def _from_hub(purpose: str) -> object:
-    return Option(help=purpose, metavar="NAME|DIR", rich_help_panel=ESTIMATORS)
-
-
-def _from_file(purpose: str) -> object:
-    return Option(help=purpose, metavar="FILE", rich_help_panel=ESTIMATORS)
+def _estimator(purpose: str, metavar: str = "NAME|DIR") -> object:
+    return Option(help=purpose, metavar=metavar, rich_help_panel="Estimators")
 
 
 def add_commands(app: Typer) -> None:
@@ -40,12 +35,15 @@ def evaluate(
     limit: Annotated[int | None, Option(help="Use only the first so many samples.", min=1)] = None,
     videos: Root = None,
     identities: Root = None,
-    sam: Annotated[str | None, _from_hub("SAM 2, for segmentation MAE.")] = None,
-    dino: Annotated[str | None, _from_hub("DINO, for relative DINO and subject consistency.")] = None,
-    vlm: Annotated[str | None, _from_hub("The vision-language model that judges exits and entrances.")] = None,
-    vgg: Annotated[str | None, _from_hub("VGG-16, for LPIPS.")] = None,
-    inception: Annotated[str | None, _from_file("Inception's weights, for FID.")] = None,
-    i3d: Annotated[str | None, _from_file("I3D's weights, for FVD.")] = None,
+    tracker: Annotated[
+        str | None, _estimator("A point tracker, for trajectory error and ObjMC.", "MODULE:NAME")
+    ] = None,
+    sam: Annotated[str | None, _estimator("SAM 2, for segmentation MAE.")] = None,
+    dino: Annotated[str | None, _estimator("DINO, for relative DINO and subject consistency.")] = None,
+    vlm: Annotated[str | None, _estimator("The vision-language model that judges exits and entrances.")] = None,
+    vgg: Annotated[str | None, _estimator("VGG-16, for LPIPS.")] = None,
+    inception: Annotated[str | None, _estimator("Inception's weights, for FID.", "FILE")] = None,
+    i3d: Annotated[str | None, _estimator("I3D's weights, for FVD.", "FILE")] = None,
     device: Device = "auto",
     yes: Yes = False,
 ) -> None:
@@ -64,7 +62,7 @@ def evaluate(
     settings = Settings.check({"model": model, "base": base, "device": device, **look}, "options")
     found = [entry for path in data for entry in find_entries(path, videos, identities, out)]
     entries = list({entry.name: entry for entry in found}.values())[:limit]
-    choices = {"sam": sam, "dino": dino, "vlm": vlm, "vgg": vgg, "inception": inception, "i3d": i3d}
+    choices = {"tracker": tracker, "sam": sam, "dino": dino, "vlm": vlm, "vgg": vgg, "inception": inception, "i3d": i3d}
     try:
         print(write_report(run.evaluate(entries, settings, measures, choices, out, yes), out))
     except OSError as error:

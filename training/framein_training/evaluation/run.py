@@ -128,11 +128,16 @@ def _result(trial: Trial, measure: Measure, load: Callable[[], Any], made_by: st
 
 
 def _loaded(estimator: Ready) -> Any:
+    """Weights that cannot be used cost their measures, not the run."""
     try:
-        return estimator.load()
-    except (BadInput, ImportError, OSError, ValueError) as error:
-        # As transformers says that a model needs another package, or is of another kind.
-        raise WeightsMissing(f"{estimator.title} could not be loaded: {' '.join(str(error).split())[:300]}") from error
+        if estimator.files is None:
+            return estimator.load()
+        from ..curation.models.loading import loading
+
+        with loading(estimator.title):
+            return estimator.load()
+    except BadInput as error:
+        raise WeightsMissing(str(error)) from error
 
 
 def _stamps(sources: Iterable[object]) -> list[object]:

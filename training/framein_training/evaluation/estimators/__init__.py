@@ -29,7 +29,14 @@ class Classical:
     papers: str  # what the paper used
 
     def ready(self, choice: str | None, device: str) -> Ready:
-        return Ready(self.title, None, lambda: resolve_name(self.function))
+        """`choice` is another function that is called the same way, as package.module:name."""
+        try:
+            function = resolve_name(choice or self.function)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise BadInput(f"Cannot import {choice}: {error}. Write it as package.module:name.") from None
+        if not callable(function):
+            raise BadInput(f"{choice} cannot be called. Write it as package.module:name.")
+        return Ready(choice or self.title, None, lambda: function)
 
 
 @dataclass(frozen=True)

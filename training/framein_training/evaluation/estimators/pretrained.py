@@ -2,18 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from PIL import Image
 from torch import Tensor
 from torch.nn.functional import interpolate
 
 from framein_engine.arrays import Floats, Picture
-from framein_engine.errors import BadInput
 
+from ...curation.models.captioner import Captioner
+from ...curation.models.loading import load_network
 from .tensors import as_tensor, in_batches, standardised
 
 DINO_SIDE = 224
@@ -21,7 +20,7 @@ DINO_SIDE = 224
 
 class Dino:
     def __init__(self, folder: Path, device: str) -> None:
-        self._network, self._device = _load(transformers.AutoModel, folder, dtype=torch.float32).to(device), device
+        self._network, self._device = load_network(transformers.AutoModel, folder, device), device
 
     def __call__(self, frames: Picture) -> Floats:
         """The class token of each frame."""
@@ -36,8 +35,7 @@ class Dino:
 
 class Segmenter:
     def __init__(self, folder: Path, device: str) -> None:
-        self._network = _load(transformers.Sam2VideoModel, folder, dtype=torch.float32).to(device)
-        self._device = device
+        self._network, self._device = load_network(transformers.Sam2VideoModel, folder, device), device
 
     @torch.inference_mode()
     def __call__(self, frames: Picture, points: Floats) -> Picture:
@@ -63,28 +61,9 @@ class Segmenter:
 
 class Judge:
     def __init__(self, folder: Path, device: str) -> None:
-        # The frames are small already: tiles of each would only multiply the tokens.
-        self._processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
-        # On CUDA it is spread over the cards and main memory, since the paper's model outgrows most cards.
-        placement = {"dtype": torch.float32} if device == "cpu" else {"dtype": "auto", "device_map": "auto"}
-        self._network = _load(transformers.AutoModelForImageTextToText, folder, **placement)
+        self._model = Captioner(folder, device)
 
-    @torch.inference_mode()
     def __call__(self, frames: Picture, question: str) -> bool | None:
         """None if the answer is neither yes nor no."""
-        content = [*({"type": "image"} for _ in frames), {"type": "text", "text": question}]
-        prompt = self._processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
-        inputs = self._processor(text=[prompt], images=[[*map(Image.fromarray, frames)]], return_tensors="pt")
-        inputs = inputs.to(self._network.device, self._network.dtype)
-        tokens = self._network.generate(**inputs, max_new_tokens=4, do_sample=False)[0, inputs["input_ids"].shape[1] :]
-        answer = re.match(r"\W*(yes|no)\b", self._processor.decode(tokens, skip_special_tokens=True).lower())
+        answer = re.match(r"\W*(yes|no)\b", self._model.answer([list(frames)], question, 4)[0].lower())
         return answer[1] == "yes" if answer else None
-
-
-def _load(kind: Any, folder: Path, **options: Any) -> Any:
-    """transformers would fill what a folder lacks with random numbers."""
-    transformers.logging.disable_progress_bar()
-    network, found = kind.from_pretrained(folder, local_files_only=True, output_loading_info=True, **options)
-    if lacking := sorted(found["missing_keys"]):
-        raise BadInput(f"{folder} does not hold the weights of {type(network).__name__}: it has no {lacking[0]}.")
-    return network.eval()
