@@ -15,7 +15,7 @@ from . import preferences, threads
 from .engine.launcher import launcher
 from .engine.monitor import monitor
 from .errors import Cancelled, Trouble
-from .shot.clock import is_shadow, remove_shadows
+from .shot.clock import remove_shadows
 from .shot.live import live
 from .shot.survey import Work
 from .takes import edit
@@ -101,7 +101,7 @@ class Runtime:
 
     def lay_out(self, library_folder: Path | None = None) -> None:
         library.settle_keys()
-        for scene in [scene for scene in bpy.data.scenes if scene.framein.key and not is_shadow(scene)]:
+        for scene in [scene for scene in bpy.data.scenes if scene.framein.key]:
             edit.lay_out(scene, library_folder)
 
     def guarded(self, step: Callable[[], None]) -> None:
@@ -146,6 +146,8 @@ class Runtime:
         watched = scene and (scene.framein.actors or live.busy or self._panel_is_open())
         if watched and not scene.framein.edit_of and not self.orders:
             live.advance(scene)
+        else:
+            live.interrupt()
         shown = [(take.progress, take.interruption, len(take.preview)) for take in takes if take.under_way]
         busy = len(self.orders), len(self.errands), launcher.running, live.awaits_refresh
         drawn = layout, shown, busy, monitor.status, self.notice, live.fault, scene and live.survey_of(scene)

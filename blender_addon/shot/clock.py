@@ -48,7 +48,7 @@ def clock_for(scene: Any, camera: Any, objects: set[Any]) -> Iterator[Clock]:
         return
     shadow = scene.copy()
     try:
-        shadow.name = SHADOW
+        shadow.name, shadow.framein.key = SHADOW, ""  # or it would pass for the owner of the takes
         shadow.timeline_markers.clear()
         shadow.sequence_editor_clear()
         shadow.camera, shadow.background_set, shadow.world = camera, None, None

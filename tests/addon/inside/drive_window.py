@@ -132,6 +132,7 @@ def watch():
     preview = max((a for a in window().screen.areas if a.type == "SEQUENCE_EDITOR"), key=lambda a: a.y)
     shown = picture[preview.y : preview.y + preview.height, preview.x : preview.x + preview.width]
     assert (np.ptp(shown, axis=2) > 40).mean() > 0.2, "The take does not show in the sequencer."
+    assert [scene.name for scene in bpy.data.scenes] == [stage.name, f"{stage.name} Edit", "Scene"]
     window().workspace = bpy.data.workspaces["Layout"]
     yield 1
     assert window().scene == stage
