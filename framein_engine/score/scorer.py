@@ -16,7 +16,8 @@ from ..finish.folder import frame_name
 from ..shot import Actor, Shot
 from ..shot.pictures import read_colour
 from .likeness import Likeness
-from .search import Search, Sighting
+from .search import Search
+from .spotter import Sighting
 from .verdict import Verdict
 
 MOST_WAITING = 8  # frames

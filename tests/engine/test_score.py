@@ -135,6 +135,13 @@ def test_a_twin_who_passes_in_front_is_not_taken_for_the_other(tmp_path):
     assert score(shot, altered(shot, 1, np.zeros_like))["summary"] == "twin never enters"
 
 
+def test_an_extra_who_looks_the_same_is_not_taken_for_one_who_has_left(tmp_path):
+    extra = {"identity": "twin.png", "height": [[0, 30]], "tracks": [[[0, -30, 115], [36, 150, 115]]]}
+    crowded = one_disc(tmp_path, [[0, 160, 40], [18, 300, 40]], others=[extra])
+    result = score(replace(crowded, actors=crowded.actors[:1]), crowded)
+    assert (result["summary"], result["value"] > 0.95) == (OBEYS, True)
+
+
 def test_one_whom_the_model_must_invent_is_whatever_is_new(tmp_path):
     shot = two_discs(tmp_path)
     unpictured = replace(shot, actors=(shot.actors[0], replace(shot.actors[1], identity=None)))
