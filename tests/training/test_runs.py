@@ -62,6 +62,7 @@ def test_both_stages_make_checkpoints_that_render(family, recipes, samples, tmp_
         ]
 
     layers = [weights(folder)[INPUT_LAYERS[family]] for folder in (first.checkpoint, result)]
+    assert len({file.stat().st_mode for file in result.iterdir()}) == 1, "the weights are as readable as the rest"
     assert layers[0].dtype == torch.bfloat16
     assert layers[0][:, -1].any(), "the tracks' channels began as zeros, and have learnt"
     assert 0 < (layers[1] - layers[0]).abs().max() < 0.005, "stage 2 went on from stage 1"

@@ -120,6 +120,7 @@ def test_it_reads_the_same_however_it_was_saved(content, folder):
         ({"Track_Traj": "[[[[[1, 2]]]]]"}, "Obj_Info has 2 objects, Track_Traj 1"),
         ({"Track_Traj": "[[[[[1, 2]], []], [[[1, 2]]]]]"}, "the same points in every frame"),
         ({"ID_info": ROW["ID_info"].replace("cat.png", "dog.png")}, "cannot read .*dog.png"),
+        ({"video_path": "a\0"}, "video_path: .* is not a file's name"),
         ({"video_path": "cat.png/x"}, "cannot read x"),
     ],
 )

@@ -43,7 +43,7 @@ def main(
     _header(*COLUMNS)
     _row("`exact`", score(scenes, final.but(quality="exact")))
     _row("`draft`", score(scenes, final.but(quality="draft")))
-    for steps in (1, 2, 4, 8, 12):
+    for steps in (1, 2, 12):
         _row(f"`--steps {steps}`", score(scenes, final.but(steps=steps)))
     _row("`--steps 50`, none skipped", score(scenes, replace(final.but(steps=50), model={"skips_steps": False})))
     _row("`--steps 50`", score(scenes, final.but(steps=50)))

@@ -102,9 +102,7 @@ class Row:
 
     @property
     def _video(self) -> Path:
-        if not self.video_name:
-            raise BadInput("video_path is empty.")
-        return self.videos / self.video_name.replace("\\", "/")
+        return _file(self.videos, self.video_name, "video_path")
 
     def _at_start(self, cells: dict[str, str], column: str, adapter: TypeAdapter[list[list[Any]]]) -> list[Any]:
         if self.start >= len(starts := _cell(cells, column, adapter)):
@@ -116,7 +114,7 @@ class Row:
         boxes = [Box(*low, *high).intersection(canvas) for _, low, high in sorted(plates)[-LARGEST_PLATES:]]
         if not boxes or any(box.empty for box in boxes):
             raise BadInput("ID_info: an entrant needs boxes, each of them on the canvas.")
-        file_stamp(path := self.identities / name.replace("\\", "/"))
+        file_stamp(path := _file(self.identities, name, "ID_info"))
         picture = read_colour(path, f"ID_info: {path}")
         # Their pictures are cut out and cropped already.
         return boxes[random.integers(len(boxes))], Identity(picture, np.full(picture.shape[:2], 255, np.uint8))
@@ -132,6 +130,12 @@ def _cell(cells: dict[str, str], column: str, adapter: TypeAdapter[Parsed]) -> P
         problem = error.errors()[0]
         place = "".join(f"[{part}]" for part in problem["loc"] if isinstance(part, int))
         raise BadInput(f"{column}{place}: {problem['msg'] if text else 'it is empty'}.") from None
+
+
+def _file(folder: Path, name: str, column: str) -> Path:
+    if not name or "\0" in name:
+        raise BadInput(f"{column}: {name!r} is not a file's name.")
+    return folder / name.replace("\\", "/")
 
 
 def _pixels(cells: dict[str, str], column: str) -> int:
