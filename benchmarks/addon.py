@@ -131,7 +131,9 @@ def time_stream():
     scene = stage("uhd.jpg", (3840, 2160), STREAMED_FRAMES, empty)
     for actor in scene.framein.actors:
         actor.identity = str(Path(os.environ["WORK"], "identity.png"))
-    area().spaces.active.show_region_ui = True
+    yield 1
+    with in_viewport():
+        area().spaces.active.show_region_ui = True
     yield 1
     region("UI").active_panel_category = "Framein"
     with in_viewport():
@@ -147,11 +149,12 @@ def time_stream():
         yield 0.5
     yield 0.5
     assert library.takes[0].arrived == STREAMED_FRAMES, library.takes[0].record.error
-    print(f"| ms, UHD, Blender {bpy.app.version_string} | count | median | longest | most CPU |")
+    print(f"| ms, UHD, Blender {bpy.app.version_string} | count | median | longest | median CPU | most CPU |")
     for name, calls in (("timer tick", ticks), ("overlay redraw", redraws)):
         waits, work = zip(*calls, strict=True)
-        print(f"| {name} | {len(calls)} | {statistics.median(waits):.1f} | {max(waits):.1f} | {max(work):.1f} |")
-    print(f"| pressing Block | 1 | {pressing:.1f} | {pressing:.1f} | |", flush=True)
+        figures = (f"{measure(times):.1f}" for times in (waits, work) for measure in (statistics.median, max))
+        print(f"| {name} | {len(calls)} | {' | '.join(figures)} |")
+    print(f"| pressing Block | 1 | {pressing:.1f} | {pressing:.1f} | | |", flush=True)
 
 
 def watch(owner, name):

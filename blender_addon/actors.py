@@ -39,7 +39,7 @@ def uncast_selection(context: Any, scene: Any) -> list[Pivot]:
     if context.mode == "POSE":
         pivots = [Pivot(bone.id_data, bone.name) for bone in context.selected_pose_bones or ()]
     else:
-        selected = [thing for thing in context.selected_objects if thing.type not in ("CAMERA", "LIGHT")]
+        selected = [thing for thing in context.view_layer.objects.selected if thing.type not in ("CAMERA", "LIGHT")]
         # Selecting a whole character selects its meshes too, which come with its rig or root anyway.
         roots = [thing for thing in selected if thing.type in ("EMPTY", "ARMATURE")]
         carried = {child for root in roots for child in root.children_recursive if child.type != "EMPTY"}

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import bpy
-import gpu
 import numpy as np
 
 from .. import cutouts
@@ -60,7 +59,7 @@ def draw(context: Any) -> None:
             colour = (*scene.framein.actors[motion.index].colour, 1)
             _draw_actor(painter, scene, survey, motion, colour)
             _draw_path(painter, scene, survey, place, colour)
-    gpu.state.blend_set("NONE")
+    painter.finish()
 
 
 def _draw_canvas(painter: Painter, scene: Any, survey: Survey) -> None:

@@ -22,6 +22,8 @@ class Painter:
         self.scale: float = context.preferences.system.ui_scale or 1
         self.size = context.region.width, context.region.height
         self._to_clip = np.array(context.region_data.perspective_matrix)
+        self._lines: dict[float, list[tuple[Floats, Colour]]] = {}  # by width
+        self._texts: list[tuple[Floats, str, Colour, float, float]] = []
 
     def place(self, points: Floats) -> Floats:
         """From the world to the viewport; NaN behind the viewer."""
@@ -29,21 +31,8 @@ class Painter:
         return np.asarray((clip[..., :2] / np.where(clip[..., 3:] > 1e-4, clip[..., 3:], np.nan) + 1) / 2 * self.size)
 
     def segments(self, ends: Floats, colour: Colour, width: float = 1.5) -> None:
-        """(count, 2, 2). A dark edge keeps them clear over any plate."""
-        ends = ends[np.isfinite(ends).all(axis=(1, 2))]
-        if not len(ends):
-            return
-        shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
-        positions = np.zeros((2 * len(ends), 3), np.float32)
-        positions[:, :2] = ends.reshape(-1, 2)
-        batch = batch_for_shader(shader, "LINES", {"pos": positions})
-        gpu.state.blend_set("ALPHA")
-        shader.bind()
-        shader.uniform_float("viewportSize", self.size)
-        for shade, thickness in (((0, 0, 0, colour[3] * 0.4), width + 2), (colour, width)):
-            shader.uniform_float("color", shade)
-            shader.uniform_float("lineWidth", thickness * self.scale)
-            batch.draw(shader)
+        """(count, 2, 2)."""
+        self._lines.setdefault(width, []).append((ends, colour))
 
     def loop(self, points: Floats, colour: Colour, width: float = 1.5) -> None:
         self.segments(np.stack([points, np.roll(points, -1, axis=0)], axis=1), colour, width)
@@ -72,16 +61,41 @@ class Painter:
 
     def text(self, at: Floats, text: str, colour: Colour, size: float = 12, align: float = 0) -> None:
         """`align` is the share of the text that lies to the left of `at`."""
-        if not np.isfinite(at).all():
-            return
-        blf.size(0, size * self.scale)
-        blf.color(0, *colour)
+        if np.isfinite(at).all():
+            self._texts.append((at, text, colour, size, align))
+
+    def finish(self) -> None:
+        """Lines and words wait until now, to go over the pictures and in a few calls, however many actors there are."""
+        gpu.state.blend_set("ALPHA")
+        for width, lines in self._lines.items():
+            self._draw_lines(lines, width)
         blf.enable(0, blf.SHADOW)
         blf.shadow(0, 6, 0, 0, 0, 0.9)  # an outline
         blf.shadow_offset(0, 0, 0)
-        blf.position(0, at[0] - align * blf.dimensions(0, text)[0], at[1], 0)
-        blf.draw(0, text)
+        for at, text, colour, size, align in self._texts:
+            blf.size(0, size * self.scale)
+            blf.color(0, *colour)
+            blf.position(0, at[0] - align * blf.dimensions(0, text)[0], at[1], 0)
+            blf.draw(0, text)
         blf.disable(0, blf.SHADOW)
+        gpu.state.blend_set("NONE")
+
+    def _draw_lines(self, lines: list[tuple[Floats, Colour]], width: float) -> None:
+        """A dark edge keeps them clear over any plate."""
+        ends = np.concatenate([ends for ends, _ in lines])
+        colours = np.repeat([colour for _, colour in lines], [len(ends) for ends, _ in lines], axis=0)
+        # An actor who stands still adds lines of no length.
+        shown = (ends[:, 0] != ends[:, 1]).any(axis=1) & np.isfinite(ends).all(axis=(1, 2))
+        if not shown.any():
+            return
+        positions = np.zeros((2 * shown.sum(), 3), np.float32)
+        positions[:, :2], colours = ends[shown].reshape(-1, 2), colours[shown].repeat(2, axis=0)
+        shader = gpu.shader.from_builtin("POLYLINE_FLAT_COLOR")
+        shader.bind()
+        shader.uniform_float("viewportSize", self.size)
+        for shades, thickness in ((colours * (0, 0, 0, 0.4), width + 2), (colours, width)):
+            shader.uniform_float("lineWidth", thickness * self.scale)
+            batch_for_shader(shader, "LINES", {"pos": positions, "color": shades.astype(np.float32)}).draw(shader)
 
     def _quad(self, shader: Any, quad: Floats, attributes: dict[str, Any]) -> None:
         if np.isfinite(quad).all():
