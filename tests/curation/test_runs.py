@@ -1,8 +1,10 @@
 """Resuming, changing one's mind, Ray and the command line."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
 import time
 
 import pytest
@@ -116,3 +118,12 @@ def test_a_missing_file_is_refused_before_anything_is_written(tmp_path):
     result = framein("curate", tmp_path / "nothing.mp4", "--out", tmp_path / "out")
     assert (result.returncode, "nothing.mp4 is not there" in result.stderr) == (2, True)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it knows only where Linux keeps the device's identifier")
+def test_reading_text_starts_no_telemetry(tmp_path):
+    code = "from framein_training.curation.models.reader import *; read_text(np.zeros((64, 64, 3), np.uint8))"
+    names = os.environ.keys() - {"ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"}
+    environment = {name: os.environ[name] for name in names} | {"HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    assert not list(tmp_path.rglob("Microsoft"))

@@ -33,11 +33,9 @@ def read_text(picture: Picture) -> list[Box]:
 
 @cache
 def _engine() -> Any:
-    import onnxruntime
     import torch
     from rapidocr import RapidOCR
 
-    onnxruntime.disable_telemetry_events()
     return RapidOCR(
         params={
             "Global.log_level": "error",
