@@ -93,7 +93,9 @@ def _solve(rays: Floats, widest: Floats, motion: Floats, tolerance: float) -> tu
         sound = (points[:, 2] > 0) & (_misses(points, motion, widest) < tolerance)
     if sound.sum() < FEWEST_POINTS:
         return None
-    turn, shift, poses, error = np.zeros((3, 1)), np.zeros((3, 1)), [], 0.0
+    turn: Floats = np.zeros((3, 1))
+    shift: Floats = np.zeros((3, 1))
+    poses, error = [], 0.0
     for seen in rays[:, sound]:
         misses = np.where(np.isnan(seen[:, 0]), np.inf, 0)
         for _ in range(2):  # the second time without what moved by itself
