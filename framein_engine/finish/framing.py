@@ -56,7 +56,7 @@ class Framing:
         picture = resample(frame, view @ self._to_canvas, shot.size)
         if self._set is None or not self._resampled:
             return picture
-        same = warp(sameness(frame, self._set, self.pixels(known)), view @ self._to_canvas, shot.size)
+        same = warp(sameness(frame, [self._set], self.pixels(known)), view @ self._to_canvas, shot.size)
         return blend(picture, resample(self._sharp_set, view @ translation(known.left, known.top), shot.size), same)
 
     def canvas(self, frame: Picture) -> Picture:

@@ -1,5 +1,8 @@
 """Holds a clip to its first frame: no drift in colour, and no change in what stands still."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import cv2
 import numpy as np
 
@@ -16,12 +19,13 @@ THUMBNAIL = (32, 18)  # coarse, so that softened detail is not taken for lost co
 LEAST_VARIANCE = 15**2  # a channel with a narrower range says little about gain
 
 
-def sameness(frame: Picture, other: Picture, within: Box) -> Floats:
-    """1 where two frames show the same thing, falling softly to 0 at any change and at the edge of `within`."""
-    red, green, blue = cv2.split(cv2.absdiff(cv2.blur(frame, (3, 3)), cv2.blur(other, (3, 3))))
-    change = cv2.blur(cv2.dilate(cv2.max(cv2.max(red, green), blue), np.ones((7, 7), np.uint8)), (5, 5))
-    weights = np.zeros(change.shape, np.float32)
-    weights[within.slices] = cv2.LUT(change[within.slices], _SAMENESS)
+def sameness(frame: Picture, others: Sequence[Picture], within: Box) -> Floats:
+    """1 where a frame shows the same as any of `others`, falling softly to 0 at a change, and 0 outside `within`."""
+    soft, *references = (cv2.blur(np.ascontiguousarray(picture[within.slices]), (3, 3)) for picture in (frame, *others))
+    changes = [reduce(cv2.max, cv2.split(cv2.absdiff(soft, reference))) for reference in references]
+    change = cv2.blur(cv2.dilate(reduce(cv2.min, changes), np.ones((7, 7), np.uint8)), (5, 5))
+    weights = np.zeros(frame.shape[:2], np.float32)
+    weights[within.slices] = cv2.LUT(change, _SAMENESS)
     return weights
 
 
@@ -44,8 +48,8 @@ class Steadier:
         frame = cv2.transform(frame, self._grade)
         if self._first is None:
             self._first = frame
-        # Against the decoded first frame, which has lost the same detail as its followers.
-        return blend(frame, self._given, sameness(frame, self._first, self._filled))
+        # The decoded first frame has lost the same detail as its followers, but its rim is stained by the black.
+        return blend(frame, self._given, sameness(frame, [self._first, self._given], self._filled))
 
     def _thumbnail(self, frame: Picture) -> Floats:
         samples = cv2.resize(frame[self._filled.slices], THUMBNAIL, interpolation=cv2.INTER_AREA)

@@ -92,7 +92,9 @@ class Weights:
         on_progress(total, total)
 
     def _needs(self, name: str) -> bool:
-        return name.rpartition("/")[0] in self.parts and name.endswith((".json", ".safetensors", ".model"))
+        return name.rpartition("/")[0] in self.parts and name.endswith(
+            (".json", ".safetensors", ".model", ".jinja", ".txt")
+        )
 
     def _cache_folder(self) -> Path:
         from huggingface_hub import constants

@@ -51,7 +51,7 @@ class Puppeteer(LoadedModel):
     def _colour(pictures, start):
         height, width = pictures.identity.shape[:2]
         x, y = np.clip(start, 0, (width - 1, height - 1)).astype(int)
-        given = pictures.first_frame[y, x]
+        given = cv2.medianBlur(pictures.first_frame, 5)[y, x]  # one pixel's shimmer would build up over a chain
         return (given if given.any() else pictures.identity[height // 2, width // 2]).tolist()
 
     @staticmethod

@@ -82,7 +82,13 @@ def test_the_plate_holds_its_colour_and_detail_through_many_joins(tmp_path, tiny
     # What moves is not replaced by the plate, so this shows the grade: uncorrected, it drifts 11 levels a clip.
     for frame in frames[1:]:
         x, y = centre_of(frame, RED).astype(int)
-        assert np.abs(frame[y - 4 : y + 4, x - 4 : x + 4].mean(axis=(0, 1)) - RED).max() < 8
+        assert np.abs(frame[y - 4 : y + 4, x - 4 : x + 4].mean(axis=(0, 1)) - RED).max() < 6
+
+
+def test_the_plate_holds_right_to_its_edge_beside_a_margin(tmp_path, tiny_wan):
+    job, frames, _ = perform(stage(tmp_path, 9, [[0, 120, 30], [8, WIDTH + 40, 30]]), tiny_wan)
+    assert job.plan.window.box.right > WIDTH + 20
+    assert psnr(frames[4][70:, -6:], job.shot.plate[70:, -6:]) > 45
 
 
 def test_a_join_changes_the_picture_no_more_than_any_other_frame(tmp_path, tiny_wan):
