@@ -32,6 +32,8 @@ def connected() -> Iterator[None]:
             ray.init(address or "local", logging_level=logging.ERROR, **({} if address else alone))
         except ConnectionError as error:
             raise BadInput(f"--ray: no Ray cluster answers at {address or 'this machine'}: {error}") from None
+        except Exception as error:  # Ray has no class for a node that is too slow to start
+            raise FrameinError(f"--ray: Ray did not start: {error}") from error
         try:
             yield
         finally:
@@ -61,6 +63,7 @@ def map_on_ray(hire: Callable[[], Callable[[Job], Result]], jobs: Sequence[Job],
             except FrameinError as error:  # Ray would bury its message in a traceback
                 return {"result": pickle.dumps(error)}
 
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     have = _resources(ray)
