@@ -24,7 +24,7 @@ from framein_training.train.data.sources import training_entries
 from framein_training.train.recipe import Stage, read_recipe
 from framein_training.train.run import train
 
-STEPS, WARM_UP = 60, 20  # the first steps compile, and fill the cache
+STEPS, WARM_UP = 45, 15  # the first steps compile, and fill the cache
 SAMPLES = 4
 
 
@@ -43,7 +43,7 @@ def time_steps(name: str, stages: list[Stage], out: Path, device: str) -> None:
 def time_mini(folder: Path, device: str) -> None:
     shared = ["stages=[2]", f"steps={STEPS}", "validate_every=0"]
     cases = {
-        "mini, cached": ["synthetic=150"],
+        "mini, cached": ["synthetic=120"],
         "mini, each clip new, one worker": ["workers=1"],
         "mini, each clip new, no worker": [],
     }

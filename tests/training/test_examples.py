@@ -9,6 +9,7 @@ import torch
 
 from framein_engine.condition.clip import Conditioner
 from framein_engine.cutout import cut_out
+from framein_engine.errors import BadInput
 from framein_engine.job import prepare
 from framein_engine.models.catalog import MINI
 from framein_engine.settings import Settings
@@ -92,6 +93,11 @@ def test_a_large_sample_takes_the_size_of_the_nearest_shape(tmp_path):
     (drawn,) = draws(large, sizes=((112, 64), (96, 64), (80, 64)))
     assert drawn.video.shape == (17, 64, 96, 3)
     assert np.allclose(drawn.pictures.points[:, 0], scene(size=(288, 192)).sprites[0].centres / 3)
+
+
+def test_a_portrait_sample_is_not_squashed_into_a_landscape(sample):
+    with pytest.raises(BadInput, match="36 x 64, no size is near its shape"):
+        draws(replace(sample, shot=replace(sample.shot, canvas_size=(36, 64))))
 
 
 def test_the_cache_serves_each_variant_until_the_sample_changes(tmp_path):

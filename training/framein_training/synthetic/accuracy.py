@@ -37,8 +37,10 @@ def main(
     if photographs:
         pictures = [read_colour(path, str(path)) for path in photographs]
         cut_from_them = [photographed(scene, pictures, index) for index, scene in enumerate(scenes)]
-        _row("photographs", score(cut_from_them, final))
-        _row("photographs, a still plate", score(cut_from_them, still_plate))
+        set_in_them = [replace(cut, sprites=scene.sprites) for cut, scene in zip(cut_from_them, scenes, strict=True)]
+        _row("photographs as backgrounds", score(set_in_them, final))
+        _row("photographs as sprites too", score(cut_from_them, final))
+        _row("the same, a still plate", score(cut_from_them, still_plate))
 
     _header(*COLUMNS)
     _row("`exact`", score(scenes, final.but(quality="exact")))

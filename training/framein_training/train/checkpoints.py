@@ -138,7 +138,7 @@ def _whole(target: Path) -> Iterator[Path]:
     partial.mkdir(parents=True)
     yield partial
     for file in partial.iterdir():
-        file.chmod(partial.stat().st_mode & 0o666)  # safetensors would keep its files from other users, such as a server
+        file.chmod(partial.stat().st_mode & 0o666)  # safetensors hides its files from other users, such as a server
         with file.open("rb+") as written:
             os.fsync(written.fileno())
     if target.exists():

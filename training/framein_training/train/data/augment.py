@@ -1,6 +1,5 @@
 """A sample becomes one clip, with the paper's random choices. The engine's own `Conditioner` then draws it."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +18,8 @@ from framein_engine.shot import Actor, Shot
 
 from ..recipe import Stage
 from .sample import Sample
+
+MOST_STRETCH = 1.5  # the paper's own 16:9 to 5:4 is 1.42
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,15 @@ def draw(sample: Sample, stage: Stage, limits: ClipLimits, random: Generator) ->
 def _choose_size(shot: Shot, stage: Stage) -> Size:
     """The nearest in shape, and of those the nearest in height."""
     width, height = shot.canvas_size[0] * shot.pixel_aspect, shot.canvas_size[1]
-    return min(stage.sizes, key=lambda s: (round(abs(math.log(s[0] / s[1] * height / width)), 6), abs(s[1] - height)))
+
+    def stretch(size: Size) -> float:
+        ratio = size[0] / size[1] * height / width
+        return round(max(ratio, 1 / ratio), 6)
+
+    size = min(stage.sizes, key=lambda size: (stretch(size), abs(size[1] - height)))
+    if stretch(size) > MOST_STRETCH:
+        raise BadInput(f"at {width:g} x {height}, no size is near its shape. Crop it, or add one like it to sizes.")
+    return size
 
 
 def _choose_timing(shot: Shot, stage: Stage, limits: ClipLimits, random: Generator) -> tuple[int, int]:
