@@ -97,8 +97,8 @@ def test_a_point_that_does_not_come_back_is_dropped():
 
 def test_a_round_trip_is_motion_but_standing_and_racing_are_not():
     def check(xs):
-        points = np.column_stack([xs, np.full(len(xs), 100)])[:, None]
-        check_motion(Tracks(points, np.ones((len(xs), 1), bool)), SIZE, 12, Settings())
+        points = np.column_stack([xs, np.full(len(xs), 100)])[:, None] + [(0, 0), (9, 0), (0, 9)]
+        check_motion(Tracks(points, np.ones((len(xs), 3), bool)), SIZE, 12, Settings())
 
     check([100, 130, 160, 130, 100])
     with pytest.raises(Rejected, match="hardly moves"):
