@@ -9,6 +9,7 @@ from tests import support
 
 # Tiny networks gain nothing from threads, and torch's spin against those of the servers that tests start.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # Ray reads this as it is imported. It keeps a cluster on loopback.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
