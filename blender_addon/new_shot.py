@@ -8,6 +8,7 @@ import bpy
 
 from . import example_scene, pictures
 from .actors import add_actor
+from .backdrop import show_plate
 from .shot.cast import Pivot
 
 LONGEST_SIDE = 3840  # a larger photograph is worked on at a fraction of its size
@@ -30,6 +31,7 @@ def scene_from_picture(path: Path, like: Any) -> Any:
     lens.lens, lens.passepartout_alpha = 35, 0
     scene.camera = _place(scene, "Camera", lens, (0, -DISTANCE, EYE_HEIGHT), (90, 0, 0))
     scene.framein.plate = str(path)
+    show_plate(scene.camera, str(path))
     # Light for any geometry that is brought in to enter the frame.
     sun = bpy.data.lights.new("Sun", "SUN")
     sun.energy = 3

@@ -39,6 +39,10 @@ def _margin(side: str) -> Any:
     )
 
 
+# As a Python module, Blender has no viewport to show it in, and 4.2 crashes at exit on such a callback.
+SHOWN = {"update": _show_plate} if bpy.app.binary_path else {}
+
+
 class Member(bpy.types.PropertyGroup):
     object: PointerProperty(name="Object", type=bpy.types.Object)
     bone: StringProperty(name="Bone", description="Follow this bone alone")
@@ -72,7 +76,7 @@ class Staging(bpy.types.PropertyGroup):
 
     camera: PointerProperty(type=bpy.types.Object)
     visit: IntProperty()
-    plate: _picture("Shot's Plate", "This shot's own first frame, in place of the scene's plate", update=_show_plate)
+    plate: _picture("Shot's Plate", "This shot's own first frame, in place of the scene's plate", **SHOWN)
     by_hand: BoolProperty(name="Set by Hand", description="Keep these margins, wherever the actors go", **STILL)
     left: _margin("Left")
     top: _margin("Top")
@@ -86,7 +90,7 @@ class Settings(bpy.types.PropertyGroup):
     edit_of: StringProperty(description="In an edit scene, the key of the scene whose takes it shows")
     takes_folder: StringProperty(description="The name of the folder that last held the takes")
 
-    plate: _picture("Plate", "The shot's first frame. Leave it empty to render it from the scene", update=_show_plate)
+    plate: _picture("Plate", "The shot's first frame. Leave it empty to render it from the scene", **SHOWN)
     prompt: StringProperty(name="Prompt", description="What happens, in a sentence or two")
     actors: CollectionProperty(type=Actor)
     active_actor: IntProperty(name="Actor", **STILL)

@@ -178,8 +178,6 @@ def test_a_new_shot_from_a_picture_is_ready_to_key(scene, tmp_path):
     assert bpy.context.scene != scene
     assert bpy.context.scene.camera.data.background_images[0].image.size[:] == (150, 200)
     assert bpy.context.selected_objects == [bpy.context.scene.framein.actors[0].members[0].object]
-    bpy.context.scene.framein.plate = str(tmp_path / "green.png")
-    assert [each.image.size[:] for each in bpy.context.scene.camera.data.background_images] == [(96, 64)]
     assert "Nothing moves yet" in panel_text()
     shot = export()
     assert read(shot.folder / shot.plate).shape == (200, 150, 3)
