@@ -1,5 +1,6 @@
 """What every operator and panel shares."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -30,8 +31,8 @@ class Operator(bpy.types.Operator):
 
     bl_options: ClassVar = {"UNDO"}
 
-    def run(self, context: Any, scene: Any) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def run(self, context: Any, scene: Any) -> None: ...
 
     def execute(self, context: Any) -> set[str]:
         runtime.ready()

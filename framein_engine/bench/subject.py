@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -56,13 +57,14 @@ def make_random_model(folder: Path, device: str, tiny: bool) -> Model:
     torch.set_default_dtype(torch.bfloat16)
     try:
         with torch.device(device):
-            transformer = WanTransformer3DModel(**(configs.TINY_TRANSFORMER if tiny else configs.TRANSFORMER))
-            vae = AutoencoderKLWan(**(configs.TINY_VAE if tiny else configs.VAE))
+            transformer: Any = WanTransformer3DModel(**(configs.TINY_TRANSFORMER if tiny else configs.TRANSFORMER))
+            vae: Any = AutoencoderKLWan(**(configs.TINY_VAE if tiny else configs.VAE))
     finally:
         torch.set_default_dtype(torch.float32)
     transformer.save_pretrained(folder / "checkpoint", max_shard_size="2GB")
     vae.save_pretrained(folder / "base" / "vae")
-    UniPCMultistepScheduler(**configs.SCHEDULER).save_pretrained(folder / "base" / "scheduler")
+    scheduler: Any = UniPCMultistepScheduler(**configs.SCHEDULER)
+    scheduler.save_pretrained(folder / "base" / "scheduler")
     model = replace(WAN, checkpoint=folder / "checkpoint", base=folder / "base")
     if tiny and WAN.limits.clips:
         return replace(model, limits=replace(WAN.limits, clips=WAN.limits.clips.model_copy(update=TINY_CLIPS)))

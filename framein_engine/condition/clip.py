@@ -109,7 +109,7 @@ class Conditioner:
         margin = np.full(self.set_picture.shape[:2], 255, np.uint8)
         margin[known.slices] = 0
         # The actors are filled over as well, and then put back, so that no piece of one is copied into the margin.
-        hole = margin.copy()
+        hole: Picture = margin.copy()
         for actor, cutout in self._cutouts.items():
             if not actor.identity:
                 hole[plate.slices] |= cv2.dilate(resize(cutout.mask, plate.size), np.ones((5, 5), np.uint8))

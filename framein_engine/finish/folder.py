@@ -43,17 +43,7 @@ class TakeFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Makes `growing` ready for a new take, and keeps other renders out."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self.path / ".lock", blocking=False)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise BadInput(f"out: another render is writing to {self.path}. Wait, or choose another folder.") from None
-        except OSError as error:
-            raise BadInput(f"out: cannot write to {self.path}: {error.strerror}.") from None
-        try:
+        with exclusive(self.path):
             if (self.growing / RECORD).is_file():
                 self._replace_old_take()  # the last render was stopped in the middle of this
             self._refuse_to_overwrite_strangers()
@@ -61,9 +51,6 @@ class TakeFolder:
             (self.growing / FRAMES).mkdir(parents=True)
             self.saved_work.mkdir(exist_ok=True)
             yield
-        finally:
-            lock.release()
-            Path(lock.lock_file).unlink(missing_ok=True)
 
     def publish(self, record: Mapping[str, Any]) -> None:
         """Declares the growing take whole, and puts it in the old one's place."""
@@ -99,6 +86,27 @@ class TakeFolder:
             return [name for name in (FRAMES, VIDEO, CANVAS_VIDEO) if name in listed]
         except (OSError, ValueError, KeyError, TypeError):
             return []
+
+
+@contextmanager
+def exclusive(out: Path) -> Iterator[None]:
+    """Makes an output folder, and keeps every other framein process from writing to it."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(out / ".lock", blocking=False)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise BadInput(f"out: another run is writing to {out}. Wait, or choose another folder.") from None
+    except OSError as error:
+        raise BadInput(f"out: cannot write to {out}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):  # Windows refuses if the next run has it open already
+            Path(lock.lock_file).unlink()
 
 
 def _move(source: Path, target: Path) -> None:

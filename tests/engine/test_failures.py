@@ -106,7 +106,7 @@ def test_an_interrupted_command_leaves_nothing_that_looks_like_a_take(tmp_path, 
         while not any(out.rglob("0005.png")):
             assert run.poll() is None
             time.sleep(0.05)
-        with pytest.raises(BadInput, match="another render is writing"):
+        with pytest.raises(BadInput, match="another run is writing"):
             render(job_for(shot, "animatic"), out)
         run.send_signal(how)
         assert b"Traceback" not in run.communicate()[1]

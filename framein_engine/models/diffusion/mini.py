@@ -42,7 +42,7 @@ class Codec(nn.Module):
         brightness, colour = torch.einsum("ac,fchw->fahw", self.colours, halved).tensor_split([1], dim=1)
         # A colour sample stands for four times the pixels, so twice its value gives its error the same weight.
         frames = torch.cat([nn.functional.pixel_unshuffle(brightness, 2), 2 * nn.functional.avg_pool2d(colour, 2)], 1)
-        groups = torch.cat([frames[:1].expand(GROUP - 1, -1, -1, -1), frames]).unflatten(0, (-1, GROUP))
+        groups: Tensor = torch.cat([frames[:1].expand(GROUP - 1, -1, -1, -1), frames]).unflatten(0, (-1, GROUP))
         # What stands still counts half, so that the loss attends to what moves.
         return GAIN * (groups - groups.mean(dim=1, keepdim=True) / 2).flatten(1, 2).transpose(0, 1)
 

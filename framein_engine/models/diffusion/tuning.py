@@ -105,7 +105,8 @@ class Rig:
 
     def run_blocks(self, tokens: Tensor, *context: Any) -> Tensor:
         # By default, two sizes that happen to agree in the first take are compiled as one, and recompiled later.
-        with sdpa_kernel(ATTENTION, set_priority=True), shape_config.patch(use_duck_shape=False):
+        distinct_sizes = shape_config.patch(use_duck_shape=False)  # type: ignore[attr-defined]
+        with sdpa_kernel(ATTENTION, set_priority=True), distinct_sizes:
             for block in self.family.blocks:
                 with self._lent(block):
                     tokens = self._run_compiled(block, tokens, *context)

@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from framein_engine.errors import BadInput
-from framein_engine.finish.folder import write_whole
+from framein_engine.finish.folder import exclusive, write_whole
 
 from .cache import file_digest
 from .records import RECORD, Outcome, Sample
@@ -29,18 +27,9 @@ class Library:
             raise BadInput(
                 f"out: {self.path / REPORT} is not from framein curate, and would be lost. Use another folder."
             )
-        lock = FileLock(self._hidden / "lock", blocking=False)
-        try:
-            self._hidden.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise BadInput(f"out: another run is writing to {self.path}. Wait, or choose another folder.") from None
-        except OSError as error:
-            raise BadInput(f"out: cannot write to {self.path}: {error.strerror}.") from None
-        try:
+        with exclusive(self.path):
+            self._hidden.mkdir(exist_ok=True)
             yield
-        finally:
-            lock.release()
 
     def workroom(self, video: str) -> Path:
         return self._hidden / video

@@ -2,18 +2,18 @@
 
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
-from filelock import FileLock, Timeout
 from rich.progress import track
 
 from framein_engine.cli.terminal import console, fetch_weights
 from framein_engine.errors import BadInput, Cancelled, is_out_of_memory
+from framein_engine.finish.folder import exclusive
 from framein_engine.hardware import choose_device
 from framein_engine.models.diffusion.loading import assemble_family, base_folder
 from framein_engine.models.diffusion.text import TextEncoder
@@ -52,7 +52,7 @@ def train(stages: Sequence[Stage], out: Path, device: str = "auto", accepted: bo
         # A mistake in the second stage should not come to light when the first has run for a week.
         finished = [folder.is_finished() for folder in folders]
         entries = [[] if done else _check(f.stage, accelerator) for f, done in zip(folders, finished, strict=True)]
-        with _claimed(out, accelerator):
+        with exclusive(out) if accelerator.is_main_process else nullcontext():
             for index, folder in enumerate(folders):
                 if not finished[index]:
                     origin = Origin.of(folder.stage, folders[index - 1].result if index else None)
@@ -115,18 +115,6 @@ def _embed_prompts(accelerator: Accelerator, prompts: Prompts, entries: Sequence
     for _ in track(prompts.embed(own), "prompts", len(own), console=console, transient=True, disable=quiet):
         pass
     accelerator.wait_for_everyone()
-
-
-@contextmanager
-def _claimed(out: Path, accelerator: Accelerator) -> Iterator[None]:
-    with ExitStack() as held:
-        if accelerator.is_main_process:
-            out.mkdir(parents=True, exist_ok=True)
-            try:
-                held.enter_context(FileLock(out / ".lock", blocking=False))
-            except Timeout:
-                raise BadInput(f"out: another run is training in {out}. Stop it, or choose another folder.") from None
-        yield
 
 
 @contextmanager
