@@ -108,11 +108,16 @@ def test_muon_resumes_exactly_with_batches_half_filled(tmp_path):
     assert_same(last_weights(tmp_path / "parts"), last_weights(tmp_path / "whole"))
 
 
-def test_neither_the_cache_nor_workers_nor_recomputing_change_the_weights(finished, recipes, copied, monkeypatch):
+def test_a_worker_changes_nothing(finished, recipes, tmp_path):
+    run(recipes["wan"], tmp_path, "stages=[1]", "workers=1")
+    assert_same(last_weights(tmp_path, "stage1"), last_weights(finished, "stage1"))
+
+
+def test_neither_the_cache_nor_recomputing_changes_the_weights(finished, recipes, copied, monkeypatch):
     for folder in ("checkpoints", "stage1", "stage2"):
         shutil.rmtree(copied / folder)
     monkeypatch.setattr(examples, "draw", lambda *_: pytest.fail("it was cached"))
-    run(recipes["wan"], copied, "workers=1", "recompute=false")
+    run(recipes["wan"], copied, "recompute=false")
     assert_same(last_weights(copied), last_weights(finished))
 
 

@@ -78,6 +78,7 @@ class Batches:
             batch_size=None,
             sampler=ahead,
             num_workers=workers,
+            multiprocessing_context="spawn" if workers else None,  # a fork of a process with threads can hang
             collate_fn=_as_it_is,
             worker_init_fn=_set_up_worker,
             pin_memory=self._family.vae.device.type == "cuda",  # its thread also takes in the pictures, which are large
