@@ -131,6 +131,7 @@ COGVIDEOX = Model(
         terms="The CogVideoX licence: free for research; commercial use needs registration.",
     ),
     guidance=6,
+    skips_steps=False,  # the schedule is calibrated for Wan
     research=True,
 )
 _MINI_FOLDER = Path(__file__).with_name("mini")

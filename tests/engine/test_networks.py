@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from framein_engine.geometry import Box
-from framein_engine.models.catalog import WAN
+from framein_engine.models.catalog import COGVIDEOX, WAN
 from framein_engine.models.diffusion.denoise import denoise
 from framein_engine.models.diffusion.family import Conditions
 from framein_engine.models.diffusion.fp8 import Fp8Linear, has_fp8
@@ -102,6 +102,10 @@ def test_fp8_survives_zeros_and_outliers():
     layer = torch.nn.Linear(32, 32).requires_grad_(False)
     rows = torch.randn(3, 32) * torch.tensor([[0], [1], [1e6]])
     assert all(error(ours, theirs) < 0.08 for ours, theirs in zip(Fp8Linear(layer)(rows), layer(rows), strict=True))
+
+
+def test_steps_are_skipped_only_where_there_is_a_calibration():
+    assert [len(choose_sampling(model, Look()).computed) for model in (WAN, COGVIDEOX)] == [26, 50]
 
 
 def test_a_device_whose_kernel_is_missing_has_no_fp8(monkeypatch):
