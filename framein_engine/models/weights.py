@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +57,9 @@ class Weights:
         if not self._cache_folder().is_dir():
             return 0
         cache = scan_cache_dir()
-        commits = [each.commit_hash for repo in cache.repos if repo.repo_id == self.repo for each in repo.revisions]
-        deletion = cache.delete_revisions(*commits)
+        # A duplicated repository shares its commits, by which alone the hub's client finds what to delete.
+        cache = replace(cache, repos=frozenset(repo for repo in cache.repos if repo.repo_id == self.repo))
+        deletion = cache.delete_revisions(*(each.commit_hash for repo in cache.repos for each in repo.revisions))
         deletion.execute()
         return deletion.expected_freed_size
 

@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -100,9 +99,7 @@ def test_a_crash_while_takes_change_places_never_shows_a_mix(shot, tmp_path, mon
 def test_an_interrupted_command_leaves_nothing_that_looks_like_a_take(tmp_path, how):
     shot, out = exit_and_entrance(tmp_path, frames=100_000), tmp_path / "take"
     command = [*FRAMEIN, "render", shot, "--out", out, "--device", "cpu"]
-    # A process that was started in the background would otherwise inherit an ignored Ctrl-C.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed) as run:
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as run:
         while not any(out.rglob("0005.png")):
             assert run.poll() is None
             time.sleep(0.05)
